@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"net/http"
+	"time"
+)
+
+// A Profile is a named set of settings.
+type Profile string
+
+// The profiles.
+const (
+	Default Profile = "default"
+	Repass  Profile = "repass" // the published contract of the Repass API
+	Aeses   Profile = "aeses"  // the published contract of the Aeses API
+	Stripe  Profile = "stripe" // Stripe's conventions
+	IETF    Profile = "ietf"   // draft 07 of the Idempotency-Key header
+)
+
+// Profiles returns every profile, in a fixed order.
+func Profiles() []Profile {
+	return []Profile{Default, Repass, Aeses, Stripe, IETF}
+}
+
+const (
+	nested       = `{"error":{"type":"idempotency_error","code":"$code","message":"$message"}}`
+	nestedWithID = `{"error":{"type":"idempotency_error","code":"$code","message":"$message","request_id":"$requestId"}}`
+	problem      = `{"type":"https://datatracker.ietf.org/doc/html/draft-ietf-httpapi-idempotency-key-header-07",` +
+		`"title":"$message","status":"$status","detail":"$message","code":"$code"}`
+)
+
+// Policy returns a new policy with the profile's settings, and the defaults
+// where the profile is silent. It returns nil for an unknown profile.
+func (name Profile) Policy() *Policy {
+	p := defaults()
+	reused, inFlight := p.Errors[Reused], p.Errors[InFlight]
+	switch name {
+	case Default:
+	case Repass:
+		p.Release = Statuses{5}
+		p.RawFingerprint = true
+		p.Rerun = true
+		p.Envelope.Body = nested
+	case Aeses:
+		reused.Status = http.StatusConflict
+		reused.Message = "Idempotency-Key already used with a different request payload."
+		p.ReplayHeader = "Idempotency-Replayed"
+		p.Release = nil
+		p.RequestIDHeader = "Request-Id"
+	case Stripe:
+		inFlight.Code = "idempotency_key_in_use"
+		p.ReplayHeader = "Idempotent-Replayed"
+		p.Release = Statuses{401, 429}
+		p.RequestIDHeader, p.OriginalIDHeader = "Request-Id", "Original-Request"
+		p.Envelope.Body = nested
+		p.EchoKey = true
+	case IETF:
+		reused.Status = http.StatusUnprocessableEntity
+		p.ReplayHeader = "Idempotent-Replayed"
+		p.Release = Statuses{401, 408, 425, 429}
+		p.Envelope = Envelope{ContentType: "application/problem+json", Body: problem}
+		p.Required = true
+	default:
+		return nil
+	}
+	p.Errors[Reused], p.Errors[InFlight] = reused, inFlight
+	return p
+}
+
+func defaults() *Policy {
+	return &Policy{
+		Header:           "Idempotency-Key",
+		MaxKeyLength:     255,
+		TTL:              24 * time.Hour,
+		Lease:            15 * time.Second,
+		Release:          Statuses{401, 408, 425, 429, 5},
+		ReplayHeader:     "Idempotent-Replay",
+		RequestIDHeader:  "X-Request-Id",
+		MaxRequestBytes:  10 << 20,
+		MaxResponseBytes: 1 << 20,
+		Envelope:         Envelope{ContentType: "application/json", Body: nestedWithID},
+		Errors:           defaultErrors(),
+	}
+}
