@@ -1,0 +1,63 @@
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+)
+
+// ErrOutcomeUnknown is found, by [errors.Is], in the error of a call that may
+// have had its effect but has no answer to show. Do not repeat such a call with
+// a new key: repeat it with the same one, or look up what happened.
+var ErrOutcomeUnknown = errors.New("the request may have had its effect")
+
+// A Call tells how a call went.
+type Call struct {
+	// Key is the key that every try carried. It is empty for an unmarked
+	// operation.
+	Key string
+	// Tries is how often the request was given to the underlying [Doer].
+	// Within one try, net/http may resend it after a kept-alive connection dies.
+	Tries int
+	// Replayed reports whether the server marked its answer as a replay.
+	Replayed bool
+}
+
+// An Error is the error of every failed call to a marked operation.
+type Error struct {
+	Call
+	// Operation is the operationId.
+	Operation string
+	// Err is the cause. It wraps [ErrOutcomeUnknown] where that applies, and
+	// the error of the transport or the context.
+	Err error
+}
+
+// Error includes the key, so that a logged failure can be followed up.
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s (key %q, tries: %d): %v", e.Operation, e.Key, e.Tries, e.Err)
+}
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+type observerKey struct{}
+
+// Observe returns a request editor that has *call filled in by the time that
+// the call returns, whether it succeeds or fails. Pass it to a single call.
+func Observe(call *Call) func(context.Context, *http.Request) error {
+	return func(_ context.Context, req *http.Request) error {
+		*req = *req.WithContext(context.WithValue(req.Context(), observerKey{}, call))
+		return nil
+	}
+}
+
+// takeObserver returns where to report a call, and a context from which calls
+// that the transport makes of its own cannot inherit that place.
+func takeObserver(ctx context.Context) (context.Context, *Call) {
+	if call, _ := ctx.Value(observerKey{}).(*Call); call != nil {
+		return context.WithValue(ctx, observerKey{}, nil), call
+	}
+	return ctx, new(Call)
+}

@@ -1,0 +1,74 @@
+// Package retry is the client's half of an idempotent API. It gives each call
+// to a marked operation one key, and sends the same request until the server
+// answers it.
+//
+// Programs use it through the generated NewIdempotentClient, which takes a
+// [Config]. Pass [Key] to a call to choose its key, and [Observe] to learn how
+// it went. A call that may have had its effect, but has no answer to show, fails
+// with [ErrOutcomeUnknown].
+//
+// The package needs only the spec to be true of the server, which may be
+// anybody's.
+package retry
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/oapi-idempotency/oapi-idempotency/policy"
+)
+
+// A Doer sends a request. [http.Client] is one, as is every generated
+// HttpRequestDoer.
+type Doer interface {
+	Do(*http.Request) (*http.Response, error)
+}
+
+// Wrap returns a Doer that sends the marked operations of ops through next with
+// a key and retries, and any other request once. It is safe for concurrent use
+// if next is. Generated code calls it.
+//
+// The paths of ops are relative to server, an absolute URL. An operation with a
+// nil Policy is unmarked: list those whose path could be taken for a marked
+// one's, as /charges/search could for /charges/{id}.
+func Wrap(next Doer, server string, ops []policy.Operation, cfg Config) (Doer, error) {
+	if next == nil {
+		return nil, errors.New("retry: the Doer is nil")
+	}
+	if err := cfg.validate(); err != nil {
+		return nil, fmt.Errorf("retry: %w", err)
+	}
+	routes, err := newRouter(server, ops)
+	if err != nil {
+		return nil, fmt.Errorf("retry: %w", err)
+	}
+	return &client{next: next, routes: routes, cfg: cfg}, nil
+}
+
+type client struct {
+	next   Doer
+	routes *router
+	cfg    Config
+}
+
+// Do implements [Doer].
+func (c *client) Do(req *http.Request) (*http.Response, error) {
+	ctx, report := takeObserver(req.Context())
+	req = req.Clone(ctx)
+	key := takeKey(req.Header)
+
+	op := c.routes.find(req)
+	if op == nil {
+		*report = Call{Tries: 1}
+		return c.next.Do(req)
+	}
+
+	call := exchange{next: c.next, op: op, req: req}
+	resp, err := call.run(key, c.cfg)
+	*report = call.Call
+	if err != nil {
+		return nil, &Error{Call: call.Call, Operation: op.ID, Err: err}
+	}
+	return resp, nil
+}
