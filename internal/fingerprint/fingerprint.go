@@ -47,6 +47,14 @@ func Semantic(r *http.Request, body []byte, ignore *Ignore) [sha256.Size]byte {
 	return sum(c.out, body)
 }
 
+// Custom returns a hash of the method, the path, and what an application has
+// chosen to stand for the rest of the request.
+func Custom(r *http.Request, essence []byte) [sha256.Size]byte {
+	head := appendSized(make([]byte, 0, 256), "custom")
+	head = appendSized(appendSized(head, r.Method), r.URL.EscapedPath())
+	return sum(head, essence)
+}
+
 func sum(head, body []byte) (digest [sha256.Size]byte) {
 	h := sha256.New()
 	h.Write(head)
