@@ -1,0 +1,144 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-openapi/jsonpointer"
+	"github.com/theory/jsonpath"
+	"go.yaml.in/yaml/v4"
+)
+
+// A Position is a place in a file. Its line is 0 if only the file is known.
+type Position struct {
+	File         string
+	Line, Column int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// sources holds the files as written. The loader keeps no positions inside an
+// extension, and none at all through an overlay, so they are parsed again, but
+// only when somebody asks for a position.
+type sources struct {
+	roots   map[string]*yaml.Node
+	updates []update
+}
+
+// An update is what an overlay's action merges into one place.
+type update struct {
+	at    Pointer
+	value *yaml.Node
+}
+
+// Locate returns where a place in the document was written: in the overlay, the
+// spec or a file that the spec refers to. Failing that, it returns the nearest
+// place around it.
+func (d *Document) Locate(at Pointer) Position {
+	if d.sources.roots == nil {
+		d.sources.roots = map[string]*yaml.Node{}
+		d.sources.updates = d.updates()
+	}
+	best, fewest := d.sources.descend(d.File, d.sources.root(d.File), at, 0)
+	for _, u := range d.sources.updates {
+		if len(u.at) < len(at) && slices.Equal(u.at, at[:len(u.at)]) {
+			rest := at[len(u.at):]
+			if found, left := d.sources.descend(d.Overlay, u.value, rest, 0); left < len(rest) && left <= fewest {
+				best, fewest = found, left
+			}
+		}
+	}
+	return best
+}
+
+func (s *sources) root(file string) *yaml.Node {
+	if _, parsed := s.roots[file]; !parsed {
+		s.roots[file], _ = parse(read(file))
+	}
+	return s.roots[file]
+}
+
+// descend goes as far along steps as it can, through references too. It returns
+// where it got to, and the number of steps left.
+func (s *sources) descend(file string, node *yaml.Node, steps Pointer, refs int) (Position, int) {
+	reached := Position{File: file}
+	for ; len(steps) > 0; steps = steps[1:] {
+		key, value := Member(node, steps[0])
+		if key == nil {
+			break
+		}
+		reached, node = position(file, key), value
+	}
+	if _, ref := Member(node, "$ref"); ref != nil && len(steps) > 0 && refs < maxDepth {
+		target, fragment := splitRef(file, ref.Value)
+		if found, left := s.descend(target, s.root(target), split(fragment).To(steps...), refs+1); left < len(steps) {
+			return found, left
+		}
+	}
+	return reached, len(steps)
+}
+
+// updates returns the overlay's updates in order, with their targets looked up
+// in the spec as written.
+func (d *Document) updates() []update {
+	_, actions := Member(d.sources.root(d.Overlay), "actions")
+	root := d.sources.root(d.File)
+	if actions == nil || root == nil {
+		return nil
+	}
+	var updates []update
+	data := plain(root)
+	for _, action := range actions.Content {
+		_, target := Member(action, "target")
+		_, value := Member(action, "update")
+		if target == nil || value == nil {
+			continue
+		}
+		if path, err := jsonpath.Parse(target.Value); err == nil {
+			for _, match := range path.SelectLocated(data) {
+				updates = append(updates, update{split(match.Path.Pointer()), value})
+			}
+		}
+	}
+	return updates
+}
+
+// plain returns a node in the form that JSONPath works on. Decoding it instead
+// would give maps with keys other than strings wherever a status is unquoted.
+func plain(node *yaml.Node) any {
+	switch node = Target(node); node.Kind {
+	case yaml.MappingNode:
+		members := map[string]any{}
+		for _, mapping := range slices.Backward(merged(node, map[*yaml.Node]bool{})) {
+			for pair := range slices.Chunk(mapping.Content, 2) {
+				members[pair[0].Value] = plain(pair[1])
+			}
+		}
+		delete(members, "<<")
+		return members
+	case yaml.SequenceNode:
+		elements := make([]any, len(node.Content))
+		for i, element := range node.Content {
+			elements[i] = plain(element)
+		}
+		return elements
+	default:
+		var scalar any
+		_ = node.Decode(&scalar)
+		return scalar
+	}
+}
+
+func split(pointer string) Pointer {
+	steps := strings.Split(pointer, "/")[1:]
+	for i, step := range steps {
+		steps[i] = jsonpointer.Unescape(step)
+	}
+	return steps
+}

@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Target returns the node that an alias stands for, and any other as it is.
+func Target(node *yaml.Node) *yaml.Node {
+	if node != nil && node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// Member returns a mapping's entry, its own or one that a merge key brings in,
+// or a sequence's element as both key and value. Both are nil if there is none.
+func Member(node *yaml.Node, name string) (key, value *yaml.Node) {
+	switch node = Target(node); {
+	case node == nil:
+	case node.Kind == yaml.SequenceNode:
+		if i, err := strconv.Atoi(name); err == nil && i >= 0 && i < len(node.Content) {
+			return node.Content[i], Target(node.Content[i])
+		}
+	case node.Kind == yaml.MappingNode:
+		for _, mapping := range merged(node, map[*yaml.Node]bool{}) {
+			for i := 0; i < len(mapping.Content); i += 2 {
+				if mapping.Content[i].Value == name {
+					return mapping.Content[i], Target(mapping.Content[i+1])
+				}
+			}
+		}
+	}
+	return nil, nil
+}
+
+// merged returns a mapping and those that it merges in, the stronger first.
+func merged(node *yaml.Node, seen map[*yaml.Node]bool) []*yaml.Node {
+	if node = Target(node); seen[node] {
+		return nil
+	}
+	seen[node] = true
+	var mappings []*yaml.Node
+	if node.Kind == yaml.MappingNode {
+		mappings = append(mappings, node)
+	}
+	for i, child := range node.Content {
+		if node.Kind == yaml.SequenceNode || i%2 == 1 && node.Content[i-1].Tag == "!!merge" {
+			mappings = append(mappings, merged(child, seen)...)
+		}
+	}
+	return mappings
+}
+
+func position(file string, node *yaml.Node) Position {
+	return Position{file, node.Line, node.Column}
+}
+
+// YAMLError rewrites the YAML library's errors as file:line:col: message.
+func YAMLError(file string, err error) error {
+	var (
+		many *yaml.LoadErrors
+		one  *yaml.LoadError
+	)
+	switch {
+	case errors.As(err, &many):
+		errs := make([]error, len(many.Errors))
+		for i, each := range many.Errors {
+			errs[i] = YAMLError(file, each)
+		}
+		return errors.Join(errs...)
+	case errors.As(err, &one):
+		return fmt.Errorf("%s: %s", Position{file, one.Mark.Line, one.Mark.Column}, one.Message)
+	case err != nil:
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}

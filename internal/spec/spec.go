@@ -1,0 +1,106 @@
+// Package spec loads an OpenAPI document as oapi-codegen does, within limits,
+// and traces a place in the result back to the file and line that it came from.
+package spec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/oapi-codegen/oapi-codegen/v2/pkg/codegen"
+	"github.com/oapi-codegen/oapi-codegen/v2/pkg/util"
+)
+
+// A Document is a spec with its references resolved and its overlay applied.
+type Document struct {
+	*openapi3.T
+
+	// File is the spec's path or URL, and Overlay the overlay's path, or "".
+	File, Overlay string
+
+	sources sources
+}
+
+// Load reads the spec at a path or URL, with the overlay that cfg names.
+func Load(file string, cfg *codegen.Configuration) (*Document, error) {
+	overlay := cfg.OutputOptions.Overlay
+	if err := screen(file, overlay.Path); err != nil {
+		return nil, err
+	}
+	loaded, err := util.LoadSwaggerWithOverlay(file, util.LoadSwaggerWithOverlayOpts{
+		Path:                overlay.Path,
+		Strict:              overlay.Strict == nil || *overlay.Strict,
+		LegacyJSONPath:      cfg.Compatibility.OverlaysUseYamlJsonpath,
+		AllowRemoteRefsFrom: cfg.AllowRemoteRefsFrom,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return &Document{T: loaded, File: file, Overlay: overlay.Path}, nil
+}
+
+// A Pointer is the way from a document's root to a place in it: the name of
+// each member, or the index of each element.
+type Pointer []string
+
+// To returns the pointer to a place further in.
+func (p Pointer) To(steps ...string) Pointer { return slices.Concat(p, steps) }
+
+// An Operation is an operation together with where it stands.
+type Operation struct {
+	*openapi3.Operation
+
+	Method, Path string
+	Item         *openapi3.PathItem
+	At           Pointer
+}
+
+// String names the operation in messages, such as POST /charges.
+func (op Operation) String() string { return op.Method + " " + op.Path }
+
+// Operations returns the operations of the path items at a place, by path and
+// then by method.
+func Operations(at Pointer, items map[string]*openapi3.PathItem) []Operation {
+	var ops []Operation
+	for _, path := range slices.Sorted(maps.Keys(items)) {
+		item := items[path]
+		if item == nil {
+			continue
+		}
+		byMethod := item.Operations()
+		for _, method := range slices.Sorted(maps.Keys(byMethod)) {
+			ops = append(ops, Operation{byMethod[method], method, path, item, at.To(path, strings.ToLower(method))})
+		}
+	}
+	return ops
+}
+
+// Header returns the request header of that name, in any letter case, that the
+// operation or else its path item declares, and where. It is nil if neither does.
+func (op Operation) Header(name string) (*openapi3.Parameter, Pointer) {
+	find := func(list openapi3.Parameters, at Pointer) (*openapi3.Parameter, Pointer) {
+		for i, ref := range list {
+			if p := ref.Value; p != nil && p.In == openapi3.ParameterInHeader && strings.EqualFold(p.Name, name) {
+				return p, at.To("parameters", fmt.Sprint(i))
+			}
+		}
+		return nil, nil
+	}
+	if p, at := find(op.Parameters, op.At); p != nil {
+		return p, at
+	}
+	return find(op.Item.Parameters, op.At[:len(op.At)-1])
+}
+
+// Response returns the response that the operation declares for a status,
+// exactly, by range or by default, and its key. It is nil if there is none.
+func (op Operation) Response(status int) (*openapi3.Response, string) {
+	for _, key := range []string{fmt.Sprint(status), fmt.Sprint(status/100, "XX"), fmt.Sprint(status/100, "xx"), "default"} {
+		if ref := op.Responses.Value(key); ref != nil && ref.Value != nil {
+			return ref.Value, key
+		}
+	}
+	return nil, ""
+}
