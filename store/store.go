@@ -12,6 +12,8 @@ import (
 	"time"
 )
 
+//go:generate go run github.com/vektra/mockery/v2
+
 // A Store keeps one record per key, and changes it atomically for all the
 // servers that share it.
 //

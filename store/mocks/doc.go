@@ -1,0 +1,2 @@
+// Package mocks has a mock of store.Store, for injecting errors in tests.
+package mocks
