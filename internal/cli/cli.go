@@ -11,12 +11,16 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/config"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/extension"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/generate"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/keys"
 )
 
 const usage = `Usage:
   oapi-idempotency [flags] SPEC           generate code, in place of oapi-codegen
   oapi-idempotency explain [flags] SPEC   print each operation's settings and their sources
+  oapi-idempotency schema                 print the JSON Schema of x-idempotency, for editors
+  oapi-idempotency keys show|release ...  see or free a key in Redis
 
 Flags:
 `
@@ -28,7 +32,7 @@ var errUsage = errors.New("bad usage")
 // status: 0, 1 for a failure, or 2 for a flag that it does not understand.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c := command{stdout: stdout, stderr: stderr}
-	switch err := c.run(ctx, args); {
+	switch err := c.dispatch(ctx, args); {
 	case err == nil, errors.Is(err, flag.ErrHelp):
 		return 0
 	case errors.Is(err, errUsage):
@@ -45,10 +49,22 @@ type command struct {
 	explaining, checking, printVersion, printConfig bool
 }
 
-func (c *command) run(_ context.Context, args []string) error {
-	if len(args) > 0 && args[0] == "explain" {
-		c.explaining, args = true, args[1:]
+func (c *command) dispatch(ctx context.Context, args []string) error {
+	if len(args) > 0 {
+		switch args[0] {
+		case "keys":
+			return keys.Run(ctx, args[1:], c.stdout)
+		case "schema":
+			_, err := io.WriteString(c.stdout, extension.Schema)
+			return err
+		case "explain":
+			c.explaining, args = true, args[1:]
+		}
 	}
+	return c.run(args)
+}
+
+func (c *command) run(args []string) error {
 	flags, specs, err := c.parse(args)
 	switch {
 	case err != nil:

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/config"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/envelope"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/extension"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/generate"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/publish"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/spec"
 )
 
@@ -28,41 +30,50 @@ func (c *command) process(specPath string, cfg *config.Config) error {
 		}
 		return explain(c.stdout, doc, resolved.Operations, cfg)
 	}
-
-	protected := slices.DeleteFunc(slices.Clone(resolved.Operations), func(op *extension.Operation) bool {
-		return op.Policy == nil || !cfg.Includes(op.Operation.Operation)
-	})
-	if err := doc.Err(slices.Concat(resolved.Problems, checkServer(cfg, protected))); err != nil {
+	misfits, warnings := envelope.Check(doc.T, written(resolved.Operations, cfg))
+	c.warn(doc.Describe(warnings)...)
+	if err := doc.Err(slices.Concat(resolved.Problems, misfits, generate.Check(resolved.Operations, cfg))); err != nil {
 		return err
 	}
 	return c.generate(doc, resolved.Operations, cfg)
 }
 
-func checkServer(cfg *config.Config, protected []*extension.Operation) (problems spec.Problems) {
-	if server := cfg.Server(); server != "" && !cfg.Generate.EchoServer && len(protected) > 0 {
-		problems.Addf(protected[0].At.To(extension.Name),
-			"%s is marked, but %s cannot protect it: only Echo v4 is supported; generate echo-server instead", protected[0], server)
-	}
-	return problems
+// written returns the protected operations that end up in some file. Filters
+// apply to the code, but not to the published spec.
+func written(ops []*extension.Operation, cfg *config.Config) []*extension.Operation {
+	return slices.DeleteFunc(slices.Clone(ops), func(op *extension.Operation) bool {
+		return op.Policy == nil || !cfg.Includes(op.Operation.Operation) && cfg.Idempotency.SpecOutput == ""
+	})
 }
 
 func (c *command) generate(doc *spec.Document, ops []*extension.Operation, cfg *config.Config) error {
-	var files []file
 	code, err := generate.Generate(doc.T, ops, cfg)
 	if err != nil {
 		return err
 	}
-	if cfg.Output == "" {
-		if _, err := c.stdout.Write(code.Main); err != nil {
+	var files []file
+	if cfg.Output != "" {
+		files = []file{
+			{path: cfg.Output, content: code.Main},
+			{path: generate.CompanionPath(cfg.Output), content: code.Companion, signature: generate.Signature},
+		}
+	}
+	if path := cfg.Idempotency.SpecOutput; path != "" {
+		published, err := publish.Spec(doc.File, cfg)
+		if err != nil {
 			return err
 		}
-	} else {
-		files = append(files,
-			file{path: cfg.Output, content: code.Main},
-			file{path: generate.CompanionPath(cfg.Output), content: code.Companion, signature: generate.Signature})
+		files = append(files, file{path: path, content: published})
+	}
+	if err := distinct(files, append(doc.Inputs, cfg.File)); err != nil {
+		return err
 	}
 	if c.checking {
 		return check(files)
 	}
-	return write(files)
+	if err := write(files); err != nil || cfg.Output != "" {
+		return err
+	}
+	_, err = c.stdout.Write(code.Main)
+	return err
 }

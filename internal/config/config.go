@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ type Config struct {
 	// Output is the file for oapi-codegen's code. Empty means standard output.
 	Output      string      `yaml:"output,omitempty"`
 	Idempotency Idempotency `yaml:"idempotency,omitempty"`
+
+	// File is where the configuration was read from, or "".
+	File string `yaml:"-"`
 }
 
 // Idempotency is the block that oapi-codegen does not know.
@@ -43,7 +47,7 @@ func (f *Flags) Load(specPath string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Configuration = cfg.UpdateDefaults()
+	cfg.File, cfg.Configuration = f.file, cfg.UpdateDefaults()
 	if cfg.PackageName == "" {
 		cfg.PackageName = packageName(cfg.Output, specPath)
 	}
@@ -89,8 +93,16 @@ func decode[T Config | oldConfig](name string, text []byte, into *T) error {
 	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: the file is empty", name)
 	}
+	if many, ok := errors.AsType[*yaml.LoadErrors](err); ok {
+		for _, each := range many.Errors {
+			each.Message = unknownField.ReplaceAllString(each.Message, `unknown option "$1"`)
+		}
+	}
 	return spec.YAMLError(name, err)
 }
+
+// unknownField matches the YAML library's message, which names a Go type.
+var unknownField = regexp.MustCompile(`^field (.*) not found in type .*`)
 
 // packageName guesses as oapi-codegen does: from the working directory's package
 // if a file is to be written, and otherwise from the name of the spec.

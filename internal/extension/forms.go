@@ -58,7 +58,8 @@ func parseDuration(text string) time.Duration {
 	return d
 }
 
-func showDuration(d time.Duration) string {
+// FormatDuration writes a duration as a spec would, such as 30s, 24h or 7d.
+func FormatDuration(d time.Duration) string {
 	if d > day && d%day == 0 {
 		return fmt.Sprintf("%dd", d/day)
 	}

@@ -159,11 +159,13 @@ func (r *resolver) crossCheck(op *Operation) {
 	const uuidLength = 36
 	p, ignore := op.Policy, op.origins["ignore"]
 	lengths := fmt.Sprintf("at least %d and at most %d characters", max(1, p.MinKeyLength), p.MaxKeyLength)
-	switch _, at := op.Header(p.Header); {
+	switch parameter, at := op.Header(p.Header); {
 	case max(1, p.MinKeyLength) > p.MaxKeyLength:
 		r.Problems.Addf(at, "%s accepts no key, since one must have %s; change this parameter or maxKeyLength", op, lengths)
 	case p.UUID && (p.MinKeyLength > uuidLength || p.MaxKeyLength < uuidLength):
 		r.Problems.Addf(at, "%s accepts no key, since one must be a UUID of %s; change this parameter or maxKeyLength", op, lengths)
+	case parameter != nil && parameter.Required && !p.Required:
+		r.Warnings.Addf(op.origins["required"].At, "the key of %s is optional, but its parameter is required, so oapi-codegen refuses a request without one", op)
 	}
 	// An operation may turn to raw and so do without the root's ignore.
 	if len(p.Ignore) > 0 && p.RawFingerprint && ignore.Source >= op.origins["fingerprint"].Source {

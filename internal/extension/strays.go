@@ -3,6 +3,7 @@ package extension
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
@@ -42,15 +43,35 @@ func (r *resolver) findStrays() {
 	seen := map[*openapi3.Callback]bool{}
 	for _, op := range r.Operations {
 		r.refuseMisplaced(op.Item.Extensions, spec.Pointer{"paths", op.Path})
-		if op.Responses != nil {
-			r.refuseMisplaced(op.Responses.Extensions, op.At.To("responses"))
-		}
-		if op.RequestBody != nil && op.RequestBody.Value != nil {
-			r.refuseMisplaced(op.RequestBody.Value.Extensions, op.At.To("requestBody"))
-		}
+		r.refuseWithin(op.Operation)
 		r.refuseCallbacks(op.Operation, seen)
 	}
 	r.refuseInbound("webhook", spec.Operations(spec.Pointer{"webhooks"}, r.doc.Webhooks), seen)
+}
+
+// refuseWithin finds a mark that is indented too far, or never read.
+func (r *resolver) refuseWithin(op spec.Operation) {
+	if _, isRef := op.Extensions["$ref"]; isRef {
+		r.Warnings.Addf(op.At, "%s is a $ref, which OpenAPI allows only for the whole path; a mark behind it is not seen", op)
+	}
+	if op.RequestBody != nil && op.RequestBody.Value != nil {
+		r.refuseMisplaced(op.RequestBody.Value.Extensions, op.At.To("requestBody"))
+	}
+	for i, parameter := range op.Parameters {
+		if parameter != nil && parameter.Value != nil {
+			r.refuseMisplaced(parameter.Extensions, op.At.To("parameters", strconv.Itoa(i)))
+			r.refuseMisplaced(parameter.Value.Extensions, op.At.To("parameters", strconv.Itoa(i)))
+		}
+	}
+	if op.Responses != nil {
+		r.refuseMisplaced(op.Responses.Extensions, op.At.To("responses"))
+	}
+	for status, response := range op.Responses.Map() {
+		if response != nil && response.Value != nil {
+			r.refuseMisplaced(response.Extensions, op.At.To("responses", status))
+			r.refuseMisplaced(response.Value.Extensions, op.At.To("responses", status))
+		}
+	}
 }
 
 func (r *resolver) refuseMisplaced(extensions map[string]any, at spec.Pointer) {

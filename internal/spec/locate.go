@@ -57,6 +57,13 @@ func (d *Document) Locate(at Pointer) Position {
 	return best
 }
 
+// Written returns the spec's own file as YAML, with its comments, or nil if it is
+// not a local file that YAML can read. The caller may change the result.
+func (d *Document) Written() *yaml.Node {
+	root, _ := parse(read(d.File))
+	return root
+}
+
 func (s *sources) root(file string) *yaml.Node {
 	if _, parsed := s.roots[file]; !parsed {
 		s.roots[file], _ = parse(read(file))
@@ -115,12 +122,9 @@ func plain(node *yaml.Node) any {
 	switch node = Target(node); node.Kind {
 	case yaml.MappingNode:
 		members := map[string]any{}
-		for _, mapping := range slices.Backward(merged(node, map[*yaml.Node]bool{})) {
-			for pair := range slices.Chunk(mapping.Content, 2) {
-				members[pair[0].Value] = plain(pair[1])
-			}
+		for key, value := range Members(node) {
+			members[Target(key).Value] = plain(value)
 		}
-		delete(members, "<<")
 		return members
 	case yaml.SequenceNode:
 		elements := make([]any, len(node.Content))

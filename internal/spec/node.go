@@ -3,6 +3,8 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v4"
@@ -26,15 +28,41 @@ func Member(node *yaml.Node, name string) (key, value *yaml.Node) {
 			return node.Content[i], Target(node.Content[i])
 		}
 	case node.Kind == yaml.MappingNode:
-		for _, mapping := range merged(node, map[*yaml.Node]bool{}) {
-			for i := 0; i < len(mapping.Content); i += 2 {
-				if mapping.Content[i].Value == name {
-					return mapping.Content[i], Target(mapping.Content[i+1])
-				}
+		for key, value := range entries(node) {
+			if Target(key).Value == name {
+				return key, Target(value)
 			}
 		}
 	}
 	return nil, nil
+}
+
+// Members yields each key of a mapping once, with the value that counts for it:
+// first its own keys, then those that merge keys bring in.
+func Members(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		seen := map[string]bool{}
+		for key, value := range entries(mapping) {
+			name := Target(key).Value
+			if !seen[name] && !yield(key, value) {
+				return
+			}
+			seen[name] = true
+		}
+	}
+}
+
+// entries is Members with the entries that others override.
+func entries(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		for _, m := range merged(mapping, map[*yaml.Node]bool{}) {
+			for pair := range slices.Chunk(m.Content, 2) {
+				if pair[0].Tag != "!!merge" && !yield(pair[0], pair[1]) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // merged returns a mapping and those that it merges in, the stronger first.

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,9 +14,10 @@ import (
 )
 
 // The limits on a spec, its overlay and the local files that they refer to.
+// Bytes and values count for all the files together, with YAML aliases written out.
 const (
-	maxBytes  = 32 << 20  // of all the files together
-	maxValues = 5_000_000 // of all the files together, with YAML aliases written out
+	maxBytes  = 32 << 20
+	maxValues = 5_000_000
 	maxDepth  = 128
 )
 
@@ -26,12 +28,17 @@ var errTooDeep = fmt.Errorf("nested more than %d levels deep, which is the limit
 type screener struct {
 	queue  []string
 	queued map[string]bool
-	bytes  int
-	values int
+
+	bytes, scalarBytes, values int
+
+	split bool // some reference leaves the spec's own file
+	// syntax is about the first file that is not YAML. It counts only if the
+	// loader fails too, which also takes the JSON that YAML does not.
+	syntax error
 }
 
-func screen(file, overlay string) error {
-	s := screener{queued: map[string]bool{"": true}}
+func screen(file, overlay string) (*screener, error) {
+	s := &screener{queued: map[string]bool{"": true}}
 	s.enqueue(file)
 	s.enqueue(overlay)
 	for i := 0; i < len(s.queue); i++ {
@@ -40,10 +47,10 @@ func screen(file, overlay string) error {
 			base = file // an overlay's references end up in the spec
 		}
 		if err := s.file(name, base); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return s, nil
 }
 
 func (s *screener) enqueue(name string) {
@@ -62,6 +69,7 @@ func (s *screener) file(name, base string) error {
 	if errors.Is(err, errTooDeep) {
 		return YAMLError(name, err)
 	}
+	s.syntax = cmp.Or(s.syntax, YAMLError(name, err))
 	if key, _ := Member(root, "swagger"); key != nil && name == s.queue[0] {
 		return fmt.Errorf("%s: this is a Swagger 2 document; convert it to OpenAPI 3.0 or 3.1", position(name, key))
 	}
@@ -78,9 +86,13 @@ func (s *screener) walk(name, base string, node *yaml.Node, depth int) error {
 	if s.values++; s.values > maxValues {
 		return fmt.Errorf("%s: the spec has more than %d values with its YAML aliases written out, which is the limit", name, maxValues)
 	}
+	if s.scalarBytes += len(node.Value); s.scalarBytes > maxBytes {
+		return fmt.Errorf("%s: the spec is larger than %d MiB with its YAML aliases written out, which is the limit", name, maxBytes>>20)
+	}
 	for i, child := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Value == "$ref" {
-			file, _ := splitRef(base, node.Content[i+1].Value)
+			file, _ := splitRef(base, Target(node.Content[i+1]).Value)
+			s.split = s.split || file != s.queue[0]
 			s.enqueue(file)
 		}
 		if err := s.walk(name, base, child, depth+1); err != nil {
@@ -104,7 +116,8 @@ func read(name string) []byte {
 	return text
 }
 
-// parse returns the top value of a YAML or JSON text, or nil if it has none.
+// parse returns the top value of a YAML or JSON text, or nil if it has none. The
+// comments before and after the document are attached to it.
 func parse(text []byte) (*yaml.Node, error) {
 	limit := loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *loaderlimits.DepthContext) error {
 		if depth > maxDepth {
@@ -116,7 +129,10 @@ func parse(text []byte) (*yaml.Node, error) {
 	if err := yaml.Load(text, &document, yaml.WithV3Defaults(), yaml.WithPlugin(limit)); err != nil || len(document.Content) == 0 {
 		return nil, err
 	}
-	return document.Content[0], nil
+	top := document.Content[0]
+	top.HeadComment = cmp.Or(document.HeadComment, top.HeadComment)
+	top.FootComment = cmp.Or(document.FootComment, top.FootComment)
+	return top, nil
 }
 
 // splitRef returns the local file that a $ref in base leads to, or "" if it leads

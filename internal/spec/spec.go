@@ -3,6 +3,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,10 @@ type Document struct {
 
 	// File is the spec's path or URL, and Overlay the overlay's path, or "".
 	File, Overlay string
+	// Inputs holds the spec, its overlay and the local files that they refer to.
+	Inputs []string
+	// Split reports whether the spec or its overlay refers to other documents.
+	Split bool
 
 	sources sources
 }
@@ -26,7 +31,8 @@ type Document struct {
 // Load reads the spec at a path or URL, with the overlay that cfg names.
 func Load(file string, cfg *codegen.Configuration) (*Document, error) {
 	overlay := cfg.OutputOptions.Overlay
-	if err := screen(file, overlay.Path); err != nil {
+	screened, err := screen(file, overlay.Path)
+	if err != nil {
 		return nil, err
 	}
 	loaded, err := util.LoadSwaggerWithOverlay(file, util.LoadSwaggerWithOverlayOpts{
@@ -36,9 +42,9 @@ func Load(file string, cfg *codegen.Configuration) (*Document, error) {
 		AllowRemoteRefsFrom: cfg.AllowRemoteRefsFrom,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, cmp.Or(screened.syntax, fmt.Errorf("%s: %w", file, err))
 	}
-	return &Document{T: loaded, File: file, Overlay: overlay.Path}, nil
+	return &Document{T: loaded, File: file, Overlay: overlay.Path, Inputs: screened.queue, Split: screened.split}, nil
 }
 
 // A Pointer is the way from a document's root to a place in it: the name of
@@ -103,4 +109,14 @@ func (op Operation) Response(status int) (*openapi3.Response, string) {
 		}
 	}
 	return nil, ""
+}
+
+// HasHeader reports whether a response declares a header, in any letter case.
+func HasHeader(response *openapi3.Response, name string) bool {
+	for declared := range response.Headers {
+		if strings.EqualFold(declared, name) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,0 +1,91 @@
+package publish
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/spec"
+)
+
+// patch returns written, which was read as before, changed as before was changed
+// to after. It shares the unchanged nodes and alters none, since an alias
+// elsewhere may stand for any of them. If written is nil, it makes all anew.
+func patch(written *yaml.Node, before, after any) *yaml.Node {
+	if written != nil && reflect.DeepEqual(before, after) {
+		return written
+	}
+	node := &yaml.Node{}
+	switch after := after.(type) {
+	case map[string]any:
+		old, _ := before.(map[string]any)
+		node.Kind, node.Content = yaml.MappingNode, patchMembers(ofKind(written, yaml.MappingNode), old, after)
+	case []any:
+		old, _ := before.([]any)
+		node.Kind, node.Content = yaml.SequenceNode, patchElements(ofKind(written, yaml.SequenceNode), old, after)
+	case json.Number:
+		node.Kind, node.Value = yaml.ScalarNode, after.String()
+	default:
+		_ = node.Encode(after) // a string, a bool or nil
+	}
+	if written != nil {
+		node.HeadComment, node.FootComment = written.HeadComment, written.FootComment
+		if node.Kind == yaml.ScalarNode {
+			node.LineComment = written.LineComment
+		}
+	}
+	return node
+}
+
+// ofKind returns the node, or an empty one if it is not of that kind.
+func ofKind(node *yaml.Node, kind yaml.Kind) *yaml.Node {
+	if node = spec.Target(node); node != nil && node.Kind == kind {
+		return node
+	}
+	return &yaml.Node{Kind: kind}
+}
+
+// patchMembers keeps the written order, and the members that the model does not
+// know. New ones come last.
+func patchMembers(written *yaml.Node, before, after map[string]any) (content []*yaml.Node) {
+	added := maps.Clone(after)
+	for key, value := range spec.Members(written) {
+		name := spec.Target(key).Value
+		_, had := before[name]
+		if _, has := after[name]; has || !had {
+			content = append(content, key, patch(value, before[name], after[name]))
+		}
+		delete(added, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(added)) {
+		content = append(content, patch(nil, nil, name), patch(nil, nil, after[name]))
+	}
+	return content
+}
+
+// patchElements finds an element that has moved, and takes any other for a
+// changed form of the one that had its place.
+func patchElements(written *yaml.Node, before, after []any) (content []*yaml.Node) {
+	if len(written.Content) != len(before) {
+		before = nil
+	}
+	for i, element := range after {
+		same := func(old any) bool { return reflect.DeepEqual(old, element) }
+		from := i
+		if i >= len(before) || !same(before[i]) {
+			from = slices.IndexFunc(before, same)
+		}
+		switch {
+		case from >= 0:
+			content = append(content, written.Content[from])
+		case len(before) == len(after):
+			content = append(content, patch(written.Content[i], before[i], element))
+		default:
+			content = append(content, patch(nil, nil, element))
+		}
+	}
+	return content
+}
