@@ -1,0 +1,118 @@
+package plugin_test
+
+import (
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/policy"
+)
+
+// contracts spells out what each profile promises, apart from package policy.
+var contracts = map[policy.Profile]struct {
+	replayHeader, idHeader, originalHeader string
+	frees                                  []int
+	raw, required, echoKey                 bool
+	reusedStatus                           int
+	contentType, reused, inFlight          string
+}{
+	policy.Default: {
+		replayHeader: "Idempotent-Replay", idHeader: "X-Request-Id", originalHeader: "X-Request-Id",
+		frees: []int{401, 408, 425, 429, 500, 503}, reusedStatus: 400, contentType: "application/json",
+		reused:   `{"error":{"type":"idempotency_error","code":"idempotency_key_reused","message":"This idempotency key was already used for a different request","request_id":"req_2"}}`,
+		inFlight: `{"error":{"type":"idempotency_error","code":"idempotency_in_flight","message":"A request with this idempotency key is still being processed","request_id":"req_2"}}`,
+	},
+	policy.Repass: {
+		replayHeader: "Idempotent-Replay", idHeader: "X-Request-Id", originalHeader: "X-Request-Id",
+		frees: []int{500, 503}, raw: true, reusedStatus: 400, contentType: "application/json",
+		reused:   `{"error":{"type":"idempotency_error","code":"idempotency_key_reused","message":"This idempotency key was already used for a different request"}}`,
+		inFlight: `{"error":{"type":"idempotency_error","code":"idempotency_in_flight","message":"A request with this idempotency key is still being processed"}}`,
+	},
+	policy.Aeses: {
+		replayHeader: "Idempotency-Replayed", idHeader: "Request-Id", originalHeader: "Request-Id",
+		reusedStatus: 409, contentType: "application/json",
+		reused:   `{"error":{"type":"idempotency_error","code":"idempotency_key_reused","message":"Idempotency-Key already used with a different request payload.","request_id":"req_2"}}`,
+		inFlight: `{"error":{"type":"idempotency_error","code":"idempotency_in_flight","message":"A request with this idempotency key is still being processed","request_id":"req_2"}}`,
+	},
+	policy.Stripe: {
+		replayHeader: "Idempotent-Replayed", idHeader: "Request-Id", originalHeader: "Original-Request",
+		frees: []int{401, 429}, echoKey: true, reusedStatus: 400, contentType: "application/json",
+		reused:   `{"error":{"type":"idempotency_error","code":"idempotency_key_reused","message":"This idempotency key was already used for a different request"}}`,
+		inFlight: `{"error":{"type":"idempotency_error","code":"idempotency_key_in_use","message":"A request with this idempotency key is still being processed"}}`,
+	},
+	policy.IETF: {
+		replayHeader: "Idempotent-Replayed", idHeader: "X-Request-Id", originalHeader: "X-Request-Id",
+		frees: []int{401, 408, 425, 429}, required: true, reusedStatus: 422, contentType: "application/problem+json",
+		reused: `{"type":"https://datatracker.ietf.org/doc/html/draft-ietf-httpapi-idempotency-key-header-07","status":422,"code":"idempotency_key_reused",
+			"title":"This idempotency key was already used for a different request","detail":"This idempotency key was already used for a different request"}`,
+		inFlight: `{"type":"https://datatracker.ietf.org/doc/html/draft-ietf-httpapi-idempotency-key-header-07","status":409,"code":"idempotency_in_flight",
+			"title":"A request with this idempotency key is still being processed","detail":"A request with this idempotency key is still being processed"}`,
+	},
+}
+
+func TestEachProfileKeepsItsContract(t *testing.T) {
+	for _, profile := range policy.Profiles() {
+		t.Run(string(profile), func(t *testing.T) {
+			want, g := contracts[profile], newGate(t)
+			s := setup{
+				profile: profile,
+				handler: g.before(created),
+				outer:   []echo.MiddlewareFunc{middleware.RequestIDWithConfig(middleware.RequestIDConfig{TargetHeader: want.idHeader})},
+			}.start(t)
+			second := header(want.idHeader, "req_2")
+
+			await := s.later(header(want.idHeader, "req_1"))
+			<-g.reached
+			inFlight := s.post(second)
+			require.Equal(t, http.StatusConflict, inFlight.status)
+			require.Equal(t, "1", inFlight.header.Get("Retry-After"))
+			require.JSONEq(t, want.inFlight, inFlight.body)
+			g.open()
+
+			first, replay := await(), s.post(second)
+			s.replays(first, replay)
+			require.Equal(t, "true", replay.header.Get(want.replayHeader))
+			require.Equal(t, []string{"req_1"}, replay.header[want.originalHeader])
+			if want.originalHeader != want.idHeader {
+				require.Equal(t, []string{"req_2"}, replay.header[want.idHeader])
+			}
+
+			reused := s.post(second, body("{}"))
+			require.Equal(t, want.reusedStatus, reused.status)
+			require.Equal(t, want.contentType, reused.header.Get("Content-Type"))
+			require.JSONEq(t, want.reused, reused.body)
+			for _, r := range []reply{first, replay, reused, inFlight} {
+				require.Equal(t, want.echoKey, slices.Equal(r.header["Idempotency-Key"], []string{"the-key"}))
+			}
+			require.Equal(t, want.raw, s.post(body(`{"b":2,"a":1}`)).code() == "idempotency_key_reused")
+			s.ran(1)
+			require.Equal(t, want.required, s.post(key()).code() == "idempotency_key_required")
+		})
+	}
+}
+
+func TestEachProfileFreesItsStatuses(t *testing.T) {
+	for profile, want := range contracts {
+		s := setup{profile: profile, handler: func(c echo.Context) error {
+			code, _ := strconv.Atoi(c.Param("id"))
+			return status(code)(c)
+		}}.start(t)
+		for _, code := range []int{200, 303, 400, 401, 403, 408, 409, 422, 425, 429, 500, 503} {
+			request := []change{key(rand.Text()), target("/things/" + strconv.Itoa(code))}
+			first, second := s.post(request...), s.post(request...)
+			if slices.Contains(want.frees, code) {
+				s.fresh(code, second)
+				require.NotEqual(t, first.body, second.body, "%s %d", profile, code)
+				s.fresh(code, s.post(append(request, body("{}"))...))
+			} else {
+				s.replays(first, second)
+			}
+		}
+	}
+}
