@@ -1,0 +1,279 @@
+package speccheck_test
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/labstack/echo/v4"
+	"github.com/labstack/echo/v4/middleware"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/plugin"
+	"github.com/oapi-idempotency/oapi-idempotency/plugin/speccheck"
+	"github.com/oapi-idempotency/oapi-idempotency/policy"
+	"github.com/oapi-idempotency/oapi-idempotency/store/memstore"
+)
+
+const spec30 = `
+openapi: 3.0.3
+info: {title: Orders, version: "1"}
+servers: [{url: "https://orders.example/ignored"}]
+paths:
+  /orders/{id}: &item
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    post:
+      responses:
+        "200": &coded
+          description: A code.
+          content:
+            application/json:
+              schema: {type: object, required: [code], properties: {code: {type: string}}}
+        "400": *coded
+        "429":
+          description: Too many.
+          headers: {Retry-After: {required: true, schema: {type: integer}}}
+        5XX: *coded
+  /orders/{id}/items:cancel: *item
+`
+
+func load(t *testing.T, text string) *openapi3.T {
+	t.Helper()
+	spec, err := openapi3.NewLoader().LoadFromData([]byte(text))
+	require.NoError(t, err)
+	return spec
+}
+
+// A checked server has speccheck installed.
+type checked struct {
+	*httptest.Server
+	reports chan speccheck.Mismatch
+	done    chan struct{} // gets a value as each request ends
+}
+
+func start(t *testing.T, e *echo.Echo, spec string, cfg speccheck.Config) *checked {
+	t.Helper()
+	s := &checked{reports: make(chan speccheck.Mismatch, 8), done: make(chan struct{}, 8)}
+	cfg.Report = func(m speccheck.Mismatch) { s.reports <- m }
+	e.Logger.SetOutput(io.Discard)
+	require.NoError(t, speccheck.Install(e, load(t, spec), cfg))
+	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		e.ServeHTTP(w, r)
+		s.done <- struct{}{}
+	}))
+	t.Cleanup(s.Close)
+	return s
+}
+
+// post returns the answer's body, and what was reported of it.
+func (s *checked) post(t *testing.T, path, key string) (body, report string) {
+	t.Helper()
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+path, nil)
+	require.NoError(t, err)
+	req.Header.Set("Idempotency-Key", key)
+	resp, err := s.Client().Do(req)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	require.NoError(t, err)
+	<-s.done
+	for len(s.reports) > 0 {
+		report += (<-s.reports).String() + "\n"
+	}
+	return string(text), report
+}
+
+func serving(h echo.HandlerFunc, m ...echo.MiddlewareFunc) *echo.Echo {
+	e := echo.New()
+	e.Use(m...)
+	e.POST("/orders/:id", h)
+	return e
+}
+
+func answer(status int, body string, headers ...string) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		for i := 0; i < len(headers); i += 2 {
+			c.Response().Header().Set(headers[i], headers[i+1])
+		}
+		return c.JSONBlob(status, []byte(body))
+	}
+}
+
+func TestWhatIsReported(t *testing.T) {
+	long := `{"code":"` + strings.Repeat("x", 1<<20) + `"}`
+	for name, tc := range map[string]struct {
+		handler echo.HandlerFunc
+		want    string
+	}{
+		"a fitting error":     {answer(400, `{"code":"x"}`), ""},
+		"a fitting range":     {answer(503, `{"code":"x"}`), ""},
+		"a fitting header":    {answer(429, ``, "Retry-After", "1"), ""},
+		"not an error":        {answer(200, `{"code":1}`), ""},
+		"a wrong type":        {answer(400, `{"code":1}`), "/code: value must be a string"},
+		"a wrong range":       {answer(503, `{}`), `property "code" is missing`},
+		"not JSON":            {answer(400, `oops`), "failed to decode"},
+		"no body":             {answer(400, ``), "failed to decode"},
+		"a wrong media type":  {answer(400, `{"code":"x"}`, "Content-Type", "text/plain"), `"text/plain"`},
+		"a missing header":    {answer(429, ``), `"Retry-After" missing`},
+		"an undeclared error": {answer(418, `{"code":"x"}`), "declares no response"},
+		"too large to check":  {answer(400, long), "larger than 1 MiB"},
+		"a returned error":    {func(echo.Context) error { return errors.New("broken") }, `answered 500: response body`},
+		"a recovered panic":   {func(echo.Context) error { panic("broken") }, `answered 500: response body`},
+	} {
+		for outer, m := range map[string][]echo.MiddlewareFunc{
+			"plain": {middleware.Recover()},
+			"gzip":  {middleware.Gzip(), middleware.Recover()},
+		} {
+			t.Run(name+", "+outer, func(t *testing.T) {
+				body, report := start(t, serving(tc.handler, m...), spec30, speccheck.Config{}).post(t, "/orders/1", "")
+
+				e, unchecked := serving(tc.handler, m...), httptest.NewRecorder()
+				e.Logger.SetOutput(io.Discard)
+				e.ServeHTTP(unchecked, httptest.NewRequest(http.MethodPost, "/orders/1", nil))
+				assert.Equal(t, unchecked.Body.String(), body, "the answer is not changed")
+
+				if tc.want == "" {
+					assert.Empty(t, report)
+					return
+				}
+				assert.Contains(t, report, tc.want)
+				assert.Equal(t, 1, strings.Count(report, "POST /orders/{id} answered"))
+			})
+		}
+	}
+}
+
+func TestEncodingThatCannotBeReadIsReported(t *testing.T) {
+	_, report := start(t, serving(answer(400, "?", "Content-Encoding", "br")), spec30, speccheck.Config{}).post(t, "/orders/1", "")
+	assert.Contains(t, report, `cannot be checked: its Content-Encoding is "br"`)
+}
+
+func TestAllowUndeclared(t *testing.T) {
+	cfg := speccheck.Config{AllowUndeclared: true}
+	_, report := start(t, serving(answer(418, `{}`)), spec30, cfg).post(t, "/orders/1", "")
+	assert.Empty(t, report)
+	_, report = start(t, serving(answer(400, `{}`)), spec30, cfg).post(t, "/orders/1", "")
+	assert.NotEmpty(t, report)
+}
+
+func TestOpenAPI31(t *testing.T) {
+	spec31 := strings.NewReplacer("3.0.3", "3.1.0", "{code: {type: string}}", "{code: {const: known}}").Replace(spec30)
+	_, report := start(t, serving(answer(400, `{"code":"known"}`)), spec31, speccheck.Config{}).post(t, "/orders/1", "")
+	assert.Empty(t, report)
+	_, report = start(t, serving(answer(400, `{"code":"other"}`)), spec31, speccheck.Config{}).post(t, "/orders/1", "")
+	assert.Contains(t, report, "known")
+	assert.Contains(t, report, "/code")
+}
+
+func TestRoutes(t *testing.T) {
+	e := echo.New()
+	e.Pre(middleware.RemoveTrailingSlash())
+	e.Group("/api").POST("/v2/orders/:id", answer(400, `{}`))
+	e.POST(`/api/v2/orders/:id/items\:cancel`, answer(400, `{}`))
+	e.POST("/healthz", answer(400, `{}`))
+	s := start(t, e, spec30, speccheck.Config{BaseURL: "/api/v2"})
+	for path, want := range map[string]string{
+		"/api/v2/orders/a%2Fb":          "POST /orders/{id}",
+		"/api/v2/orders/1/":             "POST /orders/{id}",
+		"/api/v2/orders/1/items:cancel": "POST /orders/{id}/items:cancel",
+		"/healthz":                      "",
+		"/nowhere":                      "",
+	} {
+		_, report := s.post(t, path, "")
+		operation, _, _ := strings.Cut(report, " answered")
+		assert.Equal(t, want, operation, path)
+	}
+}
+
+func TestInstallRefusesToCheckNothing(t *testing.T) {
+	spec := load(t, spec30)
+	require.ErrorContains(t, speccheck.Install(echo.New(), spec, speccheck.Config{}), "register the routes first")
+	require.ErrorContains(t, speccheck.Install(serving(nil), spec, speccheck.Config{BaseURL: "/v1"}), `BaseURL "/v1"`)
+	require.ErrorContains(t, speccheck.Install(serving(nil), new(openapi3.T), speccheck.Config{}), "no route")
+	require.ErrorContains(t, speccheck.Install(serving(nil), nil, speccheck.Config{}), "a spec")
+
+	hosted := echo.New()
+	hosted.Host("orders.example").POST("/orders/:id", answer(400, `{}`))
+	require.NoError(t, speccheck.Install(hosted, spec, speccheck.Config{}))
+}
+
+func TestAnswersOfThePluginAreChecked(t *testing.T) {
+	p, err := plugin.New(plugin.Config{Store: memstore.New(), Scope: plugin.SingleTenant})
+	require.NoError(t, err)
+	e := echo.New()
+	e.HTTPErrorHandler = func(_ error, c echo.Context) { _ = answer(400, `{"code":1}`)(c) } // ignores Committed
+	ops := []policy.Operation{{Method: http.MethodPost, Route: "/orders/:id", Policy: policy.Default.Policy()}}
+	require.NoError(t, p.Register(e, plugin.Routes{}, ops, func(e *echo.Echo) {
+		e.POST("/orders/:id", func(echo.Context) error { return echo.ErrBadRequest })
+	}))
+	s := start(t, e, spec30, speccheck.Config{})
+
+	for _, which := range []string{"first answer", "replay"} {
+		body, report := s.post(t, "/orders/1", "k")
+		assert.Equal(t, `{"code":1}`, body, which)
+		assert.Contains(t, report, "/code: value must be a string", which)
+	}
+	body, report := s.post(t, "/orders/2", "k")
+	assert.Contains(t, body, "idempotency_key_reused")
+	assert.Contains(t, report, `property "code" is missing`)
+}
+
+func TestInnerMiddlewareStillGetsTheError(t *testing.T) {
+	var got error
+	logger := func(next echo.HandlerFunc) echo.HandlerFunc {
+		return func(c echo.Context) error {
+			got = next(c)
+			return got
+		}
+	}
+	start(t, serving(func(echo.Context) error { return echo.ErrTeapot }, logger), spec30, speccheck.Config{}).post(t, "/orders/1", "")
+	assert.Equal(t, echo.ErrTeapot, got)
+}
+
+func TestStreamIsNotHeldBack(t *testing.T) {
+	seen := make(chan struct{})
+	s := start(t, serving(func(c echo.Context) error {
+		c.Response().Writer.WriteHeader(http.StatusEarlyHints)
+		err := c.JSONBlob(http.StatusBadRequest, []byte("{\n"))
+		c.Response().Flush()
+		<-seen
+		_, _ = c.Response().Write([]byte(`"code":1}`))
+		return err
+	}), spec30, speccheck.Config{})
+
+	resp, err := s.Client().Post(s.URL+"/orders/1", "", nil)
+	require.NoError(t, err)
+	defer resp.Body.Close()
+	line, err := bufio.NewReader(resp.Body).ReadString('\n')
+	close(seen)
+	require.NoError(t, err)
+	assert.Equal(t, "{\n", line)
+	assert.ErrorContains(t, (<-s.reports).Err, "must be a string")
+}
+
+func TestMismatchIsLoggedByDefault(t *testing.T) {
+	var logged bytes.Buffer
+	log.SetOutput(&logged)
+	defer log.SetOutput(os.Stderr)
+	e := serving(answer(400, `{}`))
+	require.NoError(t, speccheck.Install(e, load(t, spec30), speccheck.Config{}))
+	e.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/orders/1", nil))
+	assert.Contains(t, logged.String(), "ERROR speccheck: an error answer does not match the spec method=POST path=/orders/{id} status=400")
+}
+
+func TestPluginDoesNotLinkKinOpenAPI(t *testing.T) {
+	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "..").Output()
+	require.NoError(t, err)
+	assert.Contains(t, string(deps), "labstack/echo")
+	assert.NotContains(t, string(deps), "kin-openapi")
+}

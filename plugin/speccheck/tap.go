@@ -1,0 +1,72 @@
+package speccheck
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// maxBody is the most that is kept of an answer, compressed or not.
+const maxBody = 1 << 20
+
+var errTooLarge = errors.New("it is larger than 1 MiB")
+
+// A tap passes an answer on as it comes, and keeps a copy if it is an error.
+type tap struct {
+	http.ResponseWriter
+	status int
+	header http.Header
+	body   []byte // at most maxBody and one byte
+}
+
+func (t *tap) failed() bool { return t.status >= http.StatusBadRequest }
+
+// Unwrap lets [http.ResponseController], and so Echo, flush and hijack.
+func (t *tap) Unwrap() http.ResponseWriter { return t.ResponseWriter }
+
+// Flush is for middleware that looks for an [http.Flusher] itself.
+func (t *tap) Flush() { _ = http.NewResponseController(t.ResponseWriter).Flush() }
+
+func (t *tap) WriteHeader(status int) {
+	if t.status < http.StatusOK { // a 1xx is not final
+		if t.status = status; t.failed() {
+			t.header = t.Header().Clone()
+		}
+	}
+	t.ResponseWriter.WriteHeader(status)
+}
+
+func (t *tap) Write(p []byte) (int, error) {
+	t.status = max(t.status, http.StatusOK)
+	if t.failed() {
+		t.body = append(t.body, p[:min(len(p), maxBody+1-len(t.body))]...)
+	}
+	return t.ResponseWriter.Write(p)
+}
+
+// content returns the body as a client would decode it.
+func (t *tap) content() (body []byte, err error) {
+	switch encoding := t.header.Get("Content-Encoding"); {
+	case encoding == "" || len(t.body) > maxBody:
+		body = t.body
+	case encoding == "gzip":
+		body, err = gunzip(t.body)
+	default:
+		err = fmt.Errorf("its Content-Encoding is %q, not gzip", encoding)
+	}
+	if len(body) > maxBody {
+		return nil, errTooLarge
+	}
+	return body, err
+}
+
+func gunzip(compressed []byte) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(r, maxBody+1))
+}
