@@ -61,7 +61,7 @@ func (a *API) Register(e *echo.Echo, p *plugin.Plugin) error {
 	e.Use(requestID, middleware.Recover())
 	return gen.RegisterIdempotentHandlers(e, gen.NewStrictHandler(a.server, nil), p, plugin.Routes{
 		Before: []echo.MiddlewareFunc{a.server.authenticate(spec)},
-		After:  []echo.MiddlewareFunc{limitBody, validate(spec)},
+		After:  []echo.MiddlewareFunc{screenBody, validate(spec)},
 	})
 }
 
