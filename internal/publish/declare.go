@@ -25,10 +25,38 @@ func declare(doc *openapi3.T, ops []*extension.Operation) {
 		if op.Responses == nil {
 			op.Responses = openapi3.NewResponsesWithCapacity(0)
 		}
+		inlineCopies(doc, op)
 		declareKey(op)
 		declareReplays(op)
 		declareErrors(op, shared)
 	}
+}
+
+// inlineCopies writes out the references of op for which the model holds a copy
+// of the target, as it does beside a description or outside the components that it
+// knows. What is declared in such a copy would otherwise be lost.
+func inlineCopies(doc *openapi3.T, op *extension.Operation) {
+	if !strings.HasPrefix(op.Item.Ref, "#/paths/") {
+		op.Item.Ref = ""
+	}
+	for key, ref := range op.Responses.Map() {
+		if isCopy(doc, ref) {
+			response := *ref.Value
+			response.Headers = maps.Clone(response.Headers)
+			op.Responses.Set(key, &openapi3.ResponseRef{Value: &response})
+		}
+	}
+}
+
+func isCopy(doc *openapi3.T, ref *openapi3.ResponseRef) bool {
+	if ref.Ref == "" {
+		return false
+	}
+	var target *openapi3.ResponseRef
+	if doc.Components != nil {
+		target = doc.Components.Responses[strings.TrimPrefix(ref.Ref, responsesPrefix)]
+	}
+	return target == nil || target.Value != ref.Value || isCopy(doc, target)
 }
 
 // declareKey adds the key's parameter, or overrides one that does not say that it
@@ -61,7 +89,7 @@ func declareReplays(op *extension.Operation) {
 	p := op.Policy
 	for key, ref := range op.Responses.Map() {
 		status, _ := strconv.Atoi(strings.TrimRight(key, "xX")) // a class is one digit, as in Release
-		if p.Release.Contains(status) || strings.HasPrefix(ref.Ref, sharedPrefix) {
+		if p.Release.Contains(status) || strings.HasPrefix(ref.Ref, responsesPrefix+sharedName) {
 			continue
 		}
 		addHeader(ref.Value, p.ReplayHeader, openapi3.NewStringSchema(), "`true` if this is the stored response to an earlier request with the same key.")

@@ -27,7 +27,8 @@ func patch(written *yaml.Node, before, after any) *yaml.Node {
 		old, _ := before.([]any)
 		node.Kind, node.Content = yaml.SequenceNode, patchElements(ofKind(written, yaml.SequenceNode), old, after)
 	case json.Number:
-		node.Kind, node.Value = yaml.ScalarNode, after.String()
+		_ = yaml.Unmarshal([]byte(after), node) // which keeps its digits
+		node = node.Content[0]
 	default:
 		_ = node.Encode(after) // a string, a bool or nil
 	}

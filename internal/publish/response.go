@@ -39,8 +39,8 @@ func errorResponse(p *policy.Policy, failures []policy.Failure, covering *openap
 }
 
 const (
-	sharedName   = "IdempotencyError"
-	sharedPrefix = "#/components/responses/" + sharedName
+	sharedName      = "IdempotencyError"
+	responsesPrefix = "#/components/responses/"
 )
 
 // sharedResponses keeps equal responses once, under the document's components.
@@ -56,7 +56,7 @@ func (s sharedResponses) ref(status int, response *openapi3.Response) *openapi3.
 		name = s.add(sharedName+strconv.Itoa(status), response)
 		s.names[string(text)] = name
 	}
-	return &openapi3.ResponseRef{Ref: "#/components/responses/" + name, Value: response}
+	return &openapi3.ResponseRef{Ref: responsesPrefix + name, Value: response}
 }
 
 // add avoids the names of schemas too, since both kinds become Go types.

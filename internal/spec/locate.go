@@ -61,6 +61,9 @@ func (d *Document) Locate(at Pointer) Position {
 // not a local file that YAML can read. The caller may change the result.
 func (d *Document) Written() *yaml.Node {
 	root, _ := parse(read(d.File))
+	if root == nil || root.Decode(new(any)) != nil { // JSON may repeat a key
+		return nil
+	}
 	return root
 }
 

@@ -2,12 +2,12 @@ package spec
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -66,7 +66,7 @@ func (s *screener) file(name, base string) error {
 		return fmt.Errorf("%s: the spec is larger than %d MiB, which is the limit", name, maxBytes>>20)
 	}
 	root, err := parse(text)
-	if errors.Is(err, errTooDeep) {
+	if err != nil && strings.Contains(err.Error(), errTooDeep.Error()) { // the library keeps only the text
 		return YAMLError(name, err)
 	}
 	s.syntax = cmp.Or(s.syntax, YAMLError(name, err))

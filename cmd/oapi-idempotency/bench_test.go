@@ -1,0 +1,135 @@
+//go:build unix
+
+package main
+
+import (
+	"flag"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v4"
+)
+
+var (
+	benchSpec     = flag.String("spec", "", "the one-file spec for BenchmarkGenerate (default: one that it builds)")
+	benchDefaults = flag.String("defaults", "{}", "the YAML of that spec's x-idempotency at the root")
+)
+
+// BenchmarkGenerate runs both commands in turn on a spec with every POST marked,
+// and on ten copies of it in one file. It reports the medians of the ratios, ours
+// to oapi-codegen's, of wall time and of peak resident memory.
+func BenchmarkGenerate(b *testing.B) {
+	const config = "package: api\noutput: api.go\n" +
+		"generate: {models: true, client: true, echo-server: true, embedded-spec: true}\n"
+	for _, copies := range []int{1, 10} {
+		for _, c := range []struct{ name, extra string }{{"code", ""}, {"spec-output", "idempotency: {spec-output: public.yaml}"}} {
+			b.Run(fmt.Sprintf("copies=%d/%s", copies, c.name), func(b *testing.B) {
+				s := shell{t: b, dir: b.TempDir()}
+				s.write("openapi.yaml", multiply(b, markedSpec(b), copies))
+				s.write(theirs+".yaml", config)
+				s.write(ours+".yaml", config+c.extra)
+				compare(b, s)
+			})
+		}
+	}
+}
+
+func compare(b *testing.B, s shell) {
+	var seconds, times, memories []float64
+	for b.Loop() {
+		theirTime, theirMemory := measure(b, s, theirs)
+		ourTime, ourMemory := measure(b, s, ours)
+		seconds, times, memories = append(seconds, ourTime), append(times, ourTime/theirTime), append(memories, ourMemory/theirMemory)
+	}
+	require.Contains(b, read(b, s.dir, "api.idempotency.go"), "Policy: policy1")
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(len(read(b, s.dir, "openapi.yaml")))/1e6, "spec-MB")
+	b.ReportMetric(median(seconds), "s")
+	b.ReportMetric(median(times), "time-ratio")
+	b.ReportMetric(median(memories), "memory-ratio")
+}
+
+func measure(b *testing.B, s shell, name string) (seconds, memory float64) {
+	cmd := s.command(built(b, name), "-config", name+".yaml", "openapi.yaml")
+	start := time.Now()
+	out, err := cmd.CombinedOutput()
+	require.NoError(b, err, "%s", out)
+	return time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func markedSpec(b *testing.B) *openapi3.T {
+	text := madeUpSpec()
+	if *benchSpec != "" {
+		text = read(b, *benchSpec)
+	}
+	var doc openapi3.T
+	require.NoError(b, yaml.Unmarshal([]byte(text), &doc))
+	var defaults any
+	require.NoError(b, yaml.Unmarshal([]byte(*benchDefaults), &defaults))
+	doc.Extensions = map[string]any{"x-idempotency": defaults}
+	for _, item := range doc.Paths.Map() {
+		if item.Post != nil {
+			item.Post.Extensions = map[string]any{"x-idempotency": true}
+		}
+	}
+	return &doc
+}
+
+// madeUpSpec has 100 operations, each with a schema of 30 documented fields.
+func madeUpSpec() string {
+	var paths, schemas strings.Builder
+	for i := range 100 {
+		body := fmt.Sprintf(`{description: A thing, content: {application/json: {schema: {$ref: "#/components/schemas/Thing%d"}}}}`, i)
+		fmt.Fprintf(&paths, `/things%d: {post: {requestBody: %s, responses: {"201": %[2]s, default: {$ref: "#/components/responses/Failed"}}}},`, i, body)
+		fmt.Fprintf(&schemas, "Thing%d: {type: object, properties: {", i)
+		for j := range 30 {
+			fmt.Fprintf(&schemas, "field%d: {type: string, description: %s},", j, strings.Repeat("Some words. ", 12))
+		}
+		schemas.WriteString("}},")
+	}
+	return fmt.Sprintf(`{openapi: 3.1.0, info: {title: Things, version: "1"}, paths: {%s}, components: {schemas: {%s},
+ responses: {Failed: {description: Failed, content: {application/json: {schema: {type: object, required: [error]}}}}}}}`, &paths, &schemas)
+}
+
+// renamed matches the start of each name that a copy must have to itself.
+var renamed = regexp.MustCompile(`#/components/(schemas|responses|parameters|requestBodies)/|"operationId":"`)
+
+// multiply returns YAML with that many copies of doc's paths, and of the
+// components that become Go types.
+func multiply(b *testing.B, doc *openapi3.T, copies int) string {
+	text, err := doc.MarshalJSON()
+	require.NoError(b, err)
+	var all openapi3.T
+	require.NoError(b, all.UnmarshalJSON(text))
+	for i := 1; i < copies; i++ {
+		prefix := fmt.Sprint("Copy", i)
+		var next openapi3.T
+		require.NoError(b, next.UnmarshalJSON(renamed.ReplaceAll(text, []byte("${0}"+prefix))))
+		for path, item := range next.Paths.Map() {
+			all.Paths.Set("/"+prefix+path, item)
+		}
+		into, from := all.Components, next.Components
+		addAll(into.Schemas, from.Schemas, prefix)
+		addAll(into.Responses, from.Responses, prefix)
+		addAll(into.Parameters, from.Parameters, prefix)
+		addAll(into.RequestBodies, from.RequestBodies, prefix)
+	}
+	text, err = yaml.Dump(&all, yaml.WithIndent(2))
+	require.NoError(b, err)
+	return string(text)
+}
+
+func addAll[M ~map[string]V, V any](into, from M, prefix string) {
+	for name, value := range from {
+		into[prefix+name] = value
+	}
+}

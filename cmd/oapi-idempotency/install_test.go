@@ -1,0 +1,107 @@
+//go:build slow
+
+package main
+
+import (
+	"bufio"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/redistest"
+)
+
+// TestInstall gets this module as a new user does, from git, and goes on to a replay.
+func TestInstall(t *testing.T) {
+	env, commit := publishWorkingTree(t)
+	tool := module + "/cmd/oapi-idempotency@" + commit
+	start := func(t *testing.T) shell {
+		user := copyOf(t, "testdata/newcomer")
+		user.env = append([]string{"GOBIN=" + user.dir}, env...)
+		user.run("go", "mod", "init", "newcomer")
+		return user
+	}
+
+	t.Run("go get -tool", func(t *testing.T) {
+		user := start(t)
+		user.run("go", "get", "-tool", tool)
+		adopt(t, user, "go", "tool", ours)
+	})
+	t.Run("go install", func(t *testing.T) {
+		user := start(t)
+		user.run("go", "install", tool)
+		user.run("go", "get", module+"@"+commit)
+		adopt(t, user, filepath.Join(user.dir, ours))
+	})
+}
+
+// publishWorkingTree commits the checkout's files to a new repository, and returns
+// the variables that make the go command take that for the module's own.
+func publishWorkingTree(t *testing.T) (env []string, commit string) {
+	checkout, origin := shell{t: t, dir: repositoryDir}, shell{t: t, dir: t.TempDir()}
+	for name := range strings.SplitSeq(checkout.run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"), "\x00") {
+		if text, err := os.ReadFile(filepath.Join(repositoryDir, name)); name != "" && !errors.Is(err, fs.ErrNotExist) {
+			require.NoError(t, err)
+			origin.write(name, string(text))
+		}
+	}
+	config := shell{t: t, dir: t.TempDir()}
+	config.write("gitconfig", "[user]\nname = test\nemail = test@example.com\n"+
+		"[url \"file://"+filepath.ToSlash(origin.dir)+"\"]\ninsteadOf = https://"+module+"\n")
+	origin.env = []string{"GIT_CONFIG_GLOBAL=" + filepath.Join(config.dir, "gitconfig")}
+	origin.run("git", "init")
+	origin.run("git", "add", ".")
+	origin.run("git", "commit", "-m", "Publish")
+
+	// A module cache of its own keeps this commit out of the developer's, from which
+	// the dependencies are still taken first.
+	settings := strings.Fields(checkout.run("go", "env", "GOMODCACHE", "GOPROXY"))
+	return append(origin.env,
+		"GOPRIVATE="+module,
+		"GOMODCACHE="+t.TempDir(),
+		"GOPROXY=file://"+filepath.ToSlash(settings[0])+"/cache/download,"+settings[1],
+		"GOFLAGS=-modcacherw -trimpath -buildvcs=false",
+	), strings.TrimSpace(origin.run("git", "rev-parse", "HEAD"))
+}
+
+func adopt(t *testing.T, user shell, generator string, args ...string) {
+	for _, config := range []string{"server.yaml", "caller.yaml"} {
+		user.run(generator, append(args, "-config", config, "api/openapi.yaml")...)
+	}
+	user.run("go", "mod", "tidy")
+	user.run(generator, append(args, "-check", "-config", "server.yaml", "api/openapi.yaml")...)
+	user.run("go", "build", "-o", "bin/", "./server", "./caller")
+	server, caller := filepath.Join(user.dir, "bin", "server"), filepath.Join(user.dir, "bin", "caller")
+
+	url := listen(t, user, server, redistest.Start(t).Addr)
+	assert.Equal(t, "201 order 1, replay=", user.run(caller, url, "a"))
+	assert.Equal(t, "201 order 1, replay=true", user.run(caller, url, "a"))
+	assert.Equal(t, "201 order 2, replay=", user.run(caller, url, "b"))
+
+	inServer, inCaller := user.run("go", "version", "-m", server), user.run("go", "version", "-m", caller)
+	assert.Contains(t, inServer, "labstack/echo")
+	assert.NotContains(t, inCaller, "labstack/echo")
+	assert.NotContains(t, inCaller, "go-redis")
+	for _, unwanted := range []string{"oapi-codegen/oapi-codegen", "kin-openapi", "sqlite", "opentelemetry"} {
+		assert.NotContains(t, inServer+inCaller, unwanted)
+	}
+}
+
+// listen starts a server for the rest of the test, and returns the URL it prints.
+func listen(t *testing.T, user shell, program string, args ...string) string {
+	cmd := user.command(program, args...)
+	cmd.Stderr = t.Output()
+	out, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
+	url, err := bufio.NewReader(out).ReadString('\n')
+	require.NoError(t, err)
+	return strings.TrimSpace(url)
+}

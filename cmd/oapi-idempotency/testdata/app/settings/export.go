@@ -1,0 +1,4 @@
+package settings
+
+// Operations is the generated table.
+var Operations = idempotentOperations

@@ -1,0 +1,36 @@
+openapi: 3.0.3
+info: {title: One operation for each profile, version: "1"}
+x-shared: &order
+  requestBody:
+    required: true
+    content:
+      application/json:
+        schema: {$ref: "#/components/schemas/Order"}
+  responses:
+    "201":
+      description: Created
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Receipt"}
+    "500": {description: Broken}
+paths:
+  /default:
+    post: {<<: *order, operationId: orderDefault, x-idempotency: true}
+  /repass:
+    post: {<<: *order, operationId: orderRepass, x-idempotency: {profile: repass}}
+  /aeses:
+    post: {<<: *order, operationId: orderAeses, x-idempotency: {profile: aeses}}
+  /stripe:
+    post: {<<: *order, operationId: orderStripe, x-idempotency: {profile: stripe}}
+  /ietf:
+    post: {<<: *order, operationId: orderIETF, x-idempotency: {profile: ietf}}
+components:
+  schemas:
+    Order:
+      type: object
+      required: [item]
+      properties: {item: {type: string}}
+    Receipt:
+      type: object
+      required: [run]
+      properties: {run: {type: integer, format: int64}}

@@ -1,0 +1,30 @@
+openapi: 3.0.3
+info: {title: "Every setting, and text that tries to leave its string", version: "1"}
+x-shared: &text "\"}); panic(`x`) //\n*/ \\ {{.}} %s \0\r\u2028\uFEFF é"
+paths:
+  /all:
+    post:
+      operationId: "all */ {{.}} $x"
+      parameters:
+        - {name: "Key'$", x-go-name: Key, in: header, schema: {type: string, format: uuid, minLength: 30}}
+      x-idempotency:
+        required: true
+        header: "Key'$"
+        maxKeyLength: 40
+        ttl: 1d30m
+        lease: 1500us
+        abandoned: rerun
+        fingerprint: semantic
+        ignore: ["/a\"`\n", /b~1c]
+        release: [404, 3xx]
+        replayHeader: Again`
+        echoKey: true
+        requestIdHeader: Id
+        originalIdHeader: First-Id
+        maxRequestBytes: 5000000000
+        maxResponseBytes: 1
+        envelope: {contentType: 'application/json; v="`"', body: [*text, $code]}
+        errors:
+          reused: {status: 418, code: *text, message: *text, envelope: {body: "<\"quoted\">"}}
+      responses:
+        "204": {description: Done}

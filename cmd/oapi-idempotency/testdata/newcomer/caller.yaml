@@ -1,0 +1,3 @@
+package: main
+output: caller/api.gen.go
+generate: {models: true, client: true}

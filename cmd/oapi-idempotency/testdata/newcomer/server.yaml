@@ -1,0 +1,3 @@
+package: api
+output: api/api.gen.go
+generate: {models: true, echo-server: true}

@@ -1,0 +1,4 @@
+package: api
+output: old.go
+generate: [types, server]
+exclude-tags: [owners]
