@@ -39,7 +39,8 @@ func (c *canonical) fields(fields map[string][]string, ignore *Ignore) {
 // field. Parts that are not form fields have no name, and so keep their order.
 func (c *canonical) multipart(contentType string, body []byte, ignore *Ignore) bool {
 	_, params, err := mime.ParseMediaType(contentType)
-	if err != nil {
+	// The reader takes a body that stops within a part's headers for a whole one.
+	if err != nil || !bytes.HasSuffix(bytes.TrimSpace(body), []byte("\n--"+params["boundary"]+"--")) {
 		return false
 	}
 	parts := multipart.NewReader(bytes.NewReader(body), params["boundary"])

@@ -1,13 +1,14 @@
 package redistest
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -23,8 +24,8 @@ type Process struct {
 	exited       chan struct{}
 }
 
-// Launch starts a server that keeps its files in dir and, unless args say
-// otherwise, persists nothing. The caller must Kill it.
+// Launch starts a server that keeps its files in dir and, unless args ask for an
+// append-only file, persists nothing. The caller must Kill it.
 func Launch(program, dir string, args ...string) (p *Process, err error) {
 	for range 3 { // another process can take the port first
 		var port int
@@ -32,7 +33,7 @@ func Launch(program, dir string, args ...string) (p *Process, err error) {
 			return nil, err
 		}
 		p = &Process{Addr: "127.0.0.1:" + strconv.Itoa(port), program: program, dir: dir}
-		p.args = append([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", ""}, args...)
+		p.args = slices.Concat(args, []string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", ""})
 		if err = p.Restart(); err == nil {
 			return p, nil
 		}
@@ -75,6 +76,8 @@ func (p *Process) Restart() error {
 	return nil
 }
 
+var ready = regexp.MustCompile("Ready to accept connections|Sentinel ID is")
+
 // awaitReady reads the server's own log, since a connection to the port could
 // have reached another server.
 func (p *Process) awaitReady(logFile string) error {
@@ -91,7 +94,7 @@ func (p *Process) awaitReady(logFile string) error {
 		if failure != nil {
 			return fmt.Errorf("%s %w:\n%s", p.program, failure, log)
 		}
-		if bytes.Contains(log, []byte("Ready to accept connections")) {
+		if ready.Match(log) {
 			return nil
 		}
 	}

@@ -1,17 +1,227 @@
 package redisstore_test
 
 import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	mathrand "math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/faultproxy"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/redistest"
+	"github.com/oapi-idempotency/oapi-idempotency/store"
 	"github.com/oapi-idempotency/oapi-idempotency/store/redisstore"
 	"github.com/oapi-idempotency/oapi-idempotency/store/storetest"
 )
 
-func TestStore(t *testing.T) {
-	s, err := redisstore.New(t.Context(), redistest.Start(t).Client(t), redisstore.Config{})
+func TestMain(m *testing.M) {
+	logging.Disable()
+	goleak.VerifyTestMain(m)
+}
+
+func closing[C redis.UniversalClient](t *testing.T, client C) C {
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func open(t *testing.T, client redis.UniversalClient, cfg redisstore.Config) *redisstore.Store {
+	t.Helper()
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	s, err := redisstore.New(t.Context(), client, cfg)
 	require.NoError(t, err)
+	return s
+}
+
+func proxied(t *testing.T, cfg redisstore.Config) (*redisstore.Store, *faultproxy.Proxy, *redis.Client) {
+	server := redistest.Start(t)
+	proxy, err := faultproxy.Start(server.Addr)
+	require.NoError(t, err)
+	t.Cleanup(proxy.Close)
+	return open(t, closing(t, redis.NewClient(&redis.Options{Addr: proxy.Addr})), cfg), proxy, server.Client(t)
+}
+
+func newAttempt() store.Attempt {
+	return store.Attempt{
+		Key: store.NewKey([]string{"account"}, rand.Text()), Owner: store.Owner(mathrand.Uint64()),
+		Expires: time.Now().Add(time.Hour), Lease: time.Minute,
+	}
+}
+
+// finish claims a new key, and saves the key as its answer.
+func finish(t *testing.T, s store.Store) store.Attempt {
+	a := newAttempt()
+	held, err := s.Claim(t.Context(), a)
+	assert.NoError(t, err)
+	assert.Equal(t, a.Owner, held.Owner)
+	assert.NoError(t, s.Save(t.Context(), a, a.Key[:]))
+	return a
+}
+
+func replayed(t *testing.T, s store.Store, a store.Attempt) bool {
+	a.Owner++
+	held, err := s.Claim(t.Context(), a)
+	return err == nil && held.State == store.Done && bytes.Equal(held.Answer, a.Key[:])
+}
+
+func TestStore(t *testing.T) {
+	storetest.Run(t, open(t, redistest.Start(t).Client(t), redisstore.Config{}))
+}
+
+func TestStoreOnRESP2(t *testing.T) {
+	storetest.Run(t, open(t, closing(t, redis.NewClient(&redis.Options{Addr: redistest.Start(t).Addr, Protocol: 2})), redisstore.Config{}))
+}
+
+func TestRoundTrips(t *testing.T) {
+	s, proxy, _ := proxied(t, redisstore.Config{})
+	var trips atomic.Int32
+	proxy.Set(func(context.Context, []byte) faultproxy.Fate {
+		trips.Add(1)
+		return faultproxy.Pass
+	})
+	a := finish(t, s)
+	require.EqualValues(t, 2, trips.Swap(0), "a first request")
+	require.True(t, replayed(t, s, a))
+	require.EqualValues(t, 1, trips.Load(), "a replay")
+}
+
+func TestConcurrentCallsShareRoundTripsButNotErrors(t *testing.T) {
+	s, proxy, direct := proxied(t, redisstore.Config{})
+	var largest atomic.Int32
+	proxy.Set(func(_ context.Context, sent []byte) faultproxy.Fate {
+		if n := int32(bytes.Count(sent, []byte("idem:"))); n > largest.Load() {
+			largest.Store(n)
+		}
+		return faultproxy.Pass
+	})
+	bad := newAttempt()
+	require.NoError(t, direct.LPush(t.Context(), "idem:"+bad.Key.String(), "not a record").Err())
+	var calls sync.WaitGroup
+	for range 100 {
+		calls.Go(func() { assert.True(t, replayed(t, s, finish(t, s))) })
+		calls.Go(func() {
+			_, err := s.Claim(t.Context(), bad)
+			assert.ErrorIs(t, err, store.ErrUnreadable)
+		})
+	}
+	calls.Wait()
+	require.Greater(t, largest.Load(), int32(1))
+}
+
+func TestAStalledCallHoldsUpNoOther(t *testing.T) {
+	s, proxy, _ := proxied(t, redisstore.Config{Timeout: time.Minute})
+	stalled, reached := newAttempt(), make(chan struct{})
+	proxy.Set(func(ctx context.Context, sent []byte) faultproxy.Fate {
+		if bytes.Contains(sent, []byte(stalled.Key.String())) {
+			proxy.Set(nil)
+			close(reached)
+			<-ctx.Done()
+		}
+		return faultproxy.Pass
+	})
+	ctx, giveUp := context.WithCancel(t.Context())
+	result := make(chan error)
+	go func() {
+		_, err := s.Claim(ctx, stalled)
+		result <- err
+	}()
+	<-reached
+	require.True(t, replayed(t, s, finish(t, s)))
+	giveUp()
+	require.ErrorIs(t, <-result, context.Canceled)
+}
+
+func TestCallsAreBoundedWhateverTheClientsOptions(t *testing.T) {
+	proxy, err := faultproxy.Start(redistest.Start(t).Addr)
+	require.NoError(t, err)
+	t.Cleanup(proxy.Close)
+	patient := closing(t, redis.NewClient(&redis.Options{Addr: proxy.Addr, ReadTimeout: -1, WriteTimeout: -1, MaxRetries: 100}))
+	s := open(t, patient, redisstore.Config{Timeout: 100 * time.Millisecond})
+	proxy.Set(func(ctx context.Context, _ []byte) faultproxy.Fate {
+		<-ctx.Done()
+		return faultproxy.Cut
+	})
+	a := newAttempt()
+	_, claimErr := s.Claim(t.Context(), a)
+	for _, err := range []error{claimErr, s.TakeOver(t.Context(), a, 1), s.Renew(t.Context(), a), s.Save(t.Context(), a, nil), s.Release(t.Context(), a)} {
+		require.ErrorContains(t, err, "no answer from Redis within 100ms")
+	}
+}
+
+func TestPrefixesKeepStoresApart(t *testing.T) {
+	client := redistest.Start(t).Client(t)
+	a := finish(t, open(t, client, redisstore.Config{Prefix: "shop:"}))
+	require.Equal(t, []string{"shop:" + a.Key.String()}, client.Keys(t.Context(), "*").Val())
+	require.False(t, replayed(t, open(t, client, redisstore.Config{}), a))
+}
+
+func TestAFlushedScriptCache(t *testing.T) {
+	client := redistest.Start(t).Client(t)
+	s := open(t, client, redisstore.Config{})
+	require.NoError(t, client.ScriptFlush(t.Context()).Err())
 	storetest.Run(t, s)
+}
+
+func TestARenewalRestoresALostRecord(t *testing.T) {
+	client := redistest.Start(t).Client(t)
+	s, a := open(t, client, redisstore.Config{}), newAttempt()
+	require.NoError(t, s.Renew(t.Context(), a))
+	held, err := s.Inspect(t.Context(), a.Key)
+	require.NoError(t, err)
+	require.Equal(t, store.Running, held.State)
+}
+
+func TestNewChecksTheEvictionPolicy(t *testing.T) {
+	limit := []string{"--maxmemory", "100mb"}
+	for name, c := range map[string]struct {
+		args             []string
+		allow            bool
+		refusal, warning string
+	}{
+		"noeviction":      {args: limit},
+		"no limit":        {args: []string{"--maxmemory-policy", "allkeys-lru"}},
+		"volatile":        {args: append(limit, "--maxmemory-policy", "volatile-ttl"), refusal: "volatile-ttl"},
+		"CONFIG hidden":   {args: append(limit, "--maxmemory-policy", "allkeys-lru", "--rename-command", "CONFIG", ""), refusal: "allkeys-lru"},
+		"allowed":         {args: append(limit, "--maxmemory-policy", "allkeys-lru"), allow: true, warning: "may evict"},
+		"INFO hidden too": {args: []string{"--rename-command", "CONFIG", "", "--rename-command", "INFO", ""}, warning: "make sure"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var log strings.Builder
+			s, err := redisstore.New(t.Context(), redistest.StartReal(t, c.args...).Client(t),
+				redisstore.Config{AllowEviction: c.allow, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+			if c.refusal != "" {
+				require.ErrorContains(t, err, c.refusal)
+				return
+			}
+			require.NoError(t, err)
+			require.Contains(t, log.String(), c.warning)
+			require.Equal(t, c.warning == "", log.Len() == 0)
+			finish(t, s)
+		})
+	}
+}
+
+func TestNewRefusesWhatCannotWork(t *testing.T) {
+	proxy, err := faultproxy.Start(redistest.Start(t).Addr)
+	require.NoError(t, err)
+	t.Cleanup(proxy.Close)
+	proxy.Set(func(context.Context, []byte) faultproxy.Fate { return faultproxy.Cut })
+	for want, client := range map[string]redis.UniversalClient{
+		"client is nil":               nil,
+		"redis.Ring":                  closing(t, redis.NewRing(&redis.RingOptions{})),
+		"loading the store's scripts": closing(t, redis.NewClient(&redis.Options{Addr: proxy.Addr})),
+	} {
+		_, err := redisstore.New(t.Context(), client, redisstore.Config{})
+		require.ErrorContains(t, err, want)
+	}
 }

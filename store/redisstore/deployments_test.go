@@ -1,0 +1,174 @@
+//go:build slow
+
+package redisstore_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/redistest"
+	"github.com/oapi-idempotency/oapi-idempotency/store"
+	"github.com/oapi-idempotency/oapi-idempotency/store/redisstore"
+	"github.com/oapi-idempotency/oapi-idempotency/store/storetest"
+)
+
+func TestValkey(t *testing.T) {
+	if _, err := exec.LookPath("valkey-server"); err != nil {
+		t.Skip("needs valkey-server on the PATH")
+	}
+	storetest.Run(t, open(t, redistest.StartProgram(t, "valkey-server").Client(t), redisstore.Config{}))
+}
+
+func TestTLS(t *testing.T) {
+	donor := httptest.NewTLSServer(nil) // of a certificate for 127.0.0.1
+	donor.Close()
+	private, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	file := filepath.Join(t.TempDir(), "tls.pem")
+	require.NoError(t, os.WriteFile(file, append(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), 0o600))
+	port, err := redistest.FreePort()
+	require.NoError(t, err)
+	redistest.StartReal(t, "--tls-port", strconv.Itoa(port), "--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no")
+
+	roots := x509.NewCertPool()
+	roots.AddCert(donor.Certificate())
+	client := redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + strconv.Itoa(port), TLSConfig: &tls.Config{RootCAs: roots}})
+	storetest.Run(t, open(t, closing(t, client), redisstore.Config{}))
+}
+
+// allow gives each server the user that the manual describes.
+func allow(t *testing.T, servers ...*redistest.Server) (user, password string) {
+	manual, err := os.ReadFile("../../docs/redis.md")
+	require.NoError(t, err)
+	var command []any
+	for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindString(string(manual))) {
+		command = append(command, word)
+	}
+	require.NotEmpty(t, command)
+	for _, server := range servers {
+		require.NoError(t, server.Client(t).Do(t.Context(), command...).Err())
+	}
+	return "idempotency", "PASSWORD"
+}
+
+func TestTheDocumentedACL(t *testing.T) {
+	master, _ := redistest.StartPair(t)
+	user, password := allow(t, master)
+	client := closing(t, redis.NewClient(&redis.Options{Addr: master.Addr, Username: user, Password: password}))
+	require.ErrorContains(t, client.Set(t.Context(), "other", "", 0).Err(), "NOPERM")
+	s := open(t, client, redisstore.Config{WaitReplicas: 1})
+	require.NoError(t, master.Client(t).ScriptFlush(t.Context()).Err())
+	storetest.Run(t, s)
+}
+
+func TestAClaimFailsWithoutItsReplicas(t *testing.T) {
+	master, replica := redistest.StartPair(t)
+	s := open(t, master.Client(t), redisstore.Config{WaitReplicas: 1})
+	done := finish(t, s)
+	require.NoError(t, replica.Signal(syscall.SIGSTOP))
+	a := newAttempt()
+	_, err := s.Claim(t.Context(), a)
+	require.ErrorContains(t, err, "0 of 1 replicas")
+	_, err = s.Claim(t.Context(), a)
+	require.Error(t, err, "finding its own claim does not confirm it")
+	require.NoError(t, s.Release(t.Context(), a))
+	require.True(t, replayed(t, s, done))
+	require.NoError(t, replica.Signal(syscall.SIGCONT))
+	finish(t, s)
+}
+
+// survives checks that keys which were claimed before a failure stay bound.
+func survives(t *testing.T, s *redisstore.Store, failure func()) {
+	var done, running []store.Attempt
+	for range 30 {
+		done = append(done, finish(t, s))
+	}
+	for range 30 { // whose confirmations cover the saves above
+		a := newAttempt()
+		_, err := s.Claim(t.Context(), a)
+		require.NoError(t, err)
+		running = append(running, a)
+	}
+	failure()
+	for _, a := range running {
+		rival := a
+		rival.Owner++
+		var held store.Record
+		require.Eventually(t, func() bool {
+			var err error
+			held, err = s.Claim(t.Context(), rival)
+			return err == nil
+		}, time.Minute, 20*time.Millisecond)
+		require.Equal(t, a.Owner, held.Owner)
+		require.NoError(t, s.Save(t.Context(), a, a.Key[:]))
+	}
+	for _, a := range append(done, running...) {
+		require.True(t, replayed(t, s, a))
+	}
+}
+
+func TestSentinel(t *testing.T) {
+	master, _ := redistest.StartPair(t)
+	sentinel := redistest.StartSentinel(t, "records", master)
+	client := closing(t, redis.NewFailoverClient(&redis.FailoverOptions{MasterName: "records", SentinelAddrs: []string{sentinel.Addr}}))
+	s := open(t, client, redisstore.Config{WaitReplicas: 1})
+	t.Run("suite", func(t *testing.T) { storetest.Run(t, s) })
+	survives(t, s, master.Kill)
+	t.Run("after the failover", func(t *testing.T) { storetest.Run(t, open(t, client, redisstore.Config{})) })
+}
+
+func TestCluster(t *testing.T) {
+	masters, replicas := redistest.StartCluster(t)
+	user, password := allow(t, append(replicas, masters...)...)
+	connect := func(cfg redisstore.Config) *redisstore.Store {
+		options := &redis.ClusterOptions{Addrs: []string{masters[1].Addr, masters[2].Addr}, Username: user, Password: password}
+		return open(t, closing(t, redis.NewClusterClient(options)), cfg)
+	}
+	plain, waiting := connect(redisstore.Config{}), connect(redisstore.Config{WaitReplicas: 1})
+	t.Run("suite", func(t *testing.T) { storetest.Run(t, plain) })
+	t.Run("suite with WAIT", func(t *testing.T) { storetest.Run(t, waiting) })
+
+	t.Run("a slot on the move", func(t *testing.T) {
+		from, to := masters[1].Client(t), masters[2].Client(t)
+		a := newAttempt()
+		for from.Exists(t.Context(), "idem:"+a.Key.String()).Err() != nil { // which another master has
+			a = newAttempt()
+		}
+		slot := from.ClusterKeySlot(t.Context(), "idem:"+a.Key.String()).Val()
+		require.NoError(t, to.Do(t.Context(), "cluster", "setslot", slot, "importing", from.ClusterMyID(t.Context()).Val()).Err())
+		require.NoError(t, from.Do(t.Context(), "cluster", "setslot", slot, "migrating", to.ClusterMyID(t.Context()).Val()).Err())
+		_, err := waiting.Claim(t.Context(), a)
+		require.ErrorContains(t, err, "ASK", "WAIT cannot follow a redirection")
+		held, err := plain.Claim(t.Context(), a)
+		require.NoError(t, err)
+		require.Equal(t, a.Owner, held.Owner)
+		require.NoError(t, plain.Save(t.Context(), a, a.Key[:]))
+		require.True(t, replayed(t, plain, a))
+		for _, node := range []*redis.Client{from, to} {
+			require.NoError(t, node.Do(t.Context(), "cluster", "setslot", slot, "stable").Err())
+		}
+	})
+
+	survives(t, waiting, masters[0].Kill)
+	for range 30 { // the other store has to find the new master too
+		a := newAttempt()
+		require.Eventually(t, func() bool { return plain.Renew(t.Context(), a) == nil }, time.Minute, 20*time.Millisecond)
+	}
+	t.Run("after the failover", func(t *testing.T) { storetest.Run(t, plain) })
+}

@@ -1,0 +1,80 @@
+package redisstore
+
+import (
+	"encoding/hex"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/store"
+)
+
+var goldenAttempt = store.Attempt{Owner: 0x0102030405060708, Fingerprint: store.Fingerprint{0: 0xf0, 31: 0x0f}, Expires: time.UnixMilli(1_800_000_000_000)}
+
+const goldenHead = "0102030405060708" + "f00000000000000000000000000000000000000000000000000000000000000f" + "000001a3185c5000"
+
+// Users' Redis servers hold records like these, which every release must read.
+var goldenRecords = []struct {
+	hex   string
+	state byte
+	tail  string
+	want  store.State
+}{
+	{"0172" + goldenHead + "0000000000003a98" + "b0a14844", running, "\x00\x00\x00\x00\x00\x00\x3a\x98", store.Running},
+	{"0164" + goldenHead + "616e73776572" + "dfb8684a", done, "answer", store.Done},
+	{"0166" + goldenHead + "caf456c0", freed, "", store.Free},
+}
+
+func TestFormat1(t *testing.T) {
+	for _, golden := range goldenRecords {
+		require.Equal(t, golden.hex, hex.EncodeToString(encode(golden.state, goldenAttempt, []byte(golden.tail))))
+
+		data, _ := hex.DecodeString(golden.hex)
+		got, err := decode(data)
+		require.NoError(t, err)
+		want := store.Record{State: golden.want, Owner: goldenAttempt.Owner, Fingerprint: goldenAttempt.Fingerprint, Expires: goldenAttempt.Expires}
+		switch golden.want {
+		case store.Running:
+			require.EqualValues(t, 15_000, got.leaseMark)
+		case store.Done:
+			want.Answer = []byte("answer")
+		default:
+			want = store.Record{State: store.Free}
+		}
+		require.Equal(t, want, got.Record)
+	}
+}
+
+func TestAnyFlippedBitOrCutIsNoticed(t *testing.T) {
+	for _, golden := range goldenRecords {
+		data, _ := hex.DecodeString(golden.hex)
+		for bit := range 8 * len(data) {
+			data[bit/8] ^= 1 << (bit % 8)
+			_, err := decode(data)
+			require.ErrorIs(t, err, store.ErrUnreadable)
+			data[bit/8] ^= 1 << (bit % 8)
+			_, err = decode(data[:bit/8])
+			require.ErrorIs(t, err, store.ErrUnreadable)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, golden := range goldenRecords {
+		data, _ := hex.DecodeString(golden.hex)
+		f.Add(data, golden.state)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, state byte) {
+		if _, err := decode(data); err != nil {
+			require.ErrorIs(t, err, store.ErrUnreadable)
+		}
+		// A right checksum lets the input reach the rest of the parser.
+		got, err := decode(encode(state, goldenAttempt, data))
+		valid := state == done || state == running && len(data) == markSize || state == freed && len(data) == 0
+		require.Equal(t, valid, err == nil)
+		if state == done {
+			require.Equal(t, string(data), string(got.Answer))
+		}
+	})
+}
