@@ -2,6 +2,7 @@ package retry
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,13 +13,9 @@ import (
 // makeRepeatable reads the body of req into memory, so that every try can send
 // the same bytes, and refuses a request that no try could send.
 func makeRepeatable(req *http.Request) error {
-	var body []byte
-	if req.Body != nil {
-		defer func(original io.Closer) { _ = original.Close() }(req.Body)
-		var err error
-		if body, err = io.ReadAll(req.Body); err != nil {
-			return fmt.Errorf("reading the request's body: %w", err)
-		}
+	body, err := drain(req.Context(), req.Body)
+	if err != nil {
+		return fmt.Errorf("reading the request's body: %w", err)
 	}
 	req.ContentLength = int64(len(body))
 	req.GetBody = func() (io.ReadCloser, error) {
@@ -28,6 +25,21 @@ func makeRepeatable(req *http.Request) error {
 		return io.NopCloser(bytes.NewReader(body)), nil
 	}
 	return checkHeader(req.Header)
+}
+
+// drain reads and closes body. It closes it early if ctx ends, which interrupts
+// the read of a pipe whose writer has stalled.
+func drain(ctx context.Context, body io.ReadCloser) ([]byte, error) {
+	if body == nil {
+		return nil, nil
+	}
+	stop := context.AfterFunc(ctx, func() { _ = body.Close() })
+	data, err := io.ReadAll(body)
+	if !stop() {
+		return nil, context.Cause(ctx)
+	}
+	_ = body.Close()
+	return data, err
 }
 
 // checkHeader finds what net/http would refuse on every try, in an error that

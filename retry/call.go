@@ -24,7 +24,8 @@ type Call struct {
 	Replayed bool
 }
 
-// An Error is the error of every failed call to a marked operation.
+// An Error is the error of a call to a marked operation that was left without an
+// answer. An answer that generated code cannot decode gives that code's own error.
 type Error struct {
 	Call
 	// Operation is the operationId.

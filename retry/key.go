@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/keytext"
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
 
@@ -58,9 +59,10 @@ func chooseKey(p *policy.Policy, candidates ...string) string {
 	return newKey(p)
 }
 
-// isKey tells a key from the zero value of a generated parameter.
+// isKey tells a key from the zero value of a generated parameter, quoted or not.
+// A server would run each try with a blank key anew.
 func isKey(s string) bool {
-	s = strings.TrimSpace(s)
+	s = strings.TrimSpace(keytext.Unquote(strings.TrimSpace(s)))
 	return s != "" && s != uuid.Nil.String()
 }
 

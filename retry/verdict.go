@@ -25,7 +25,7 @@ const (
 // An operation is a marked operation, and the means to read its answers.
 type operation struct {
 	policy.Operation
-	inFlight, unknown, unreplayable signature
+	inFlight, unavailable, unknown, unreplayable signature
 }
 
 func newOperation(op policy.Operation) (*operation, error) {
@@ -35,6 +35,7 @@ func newOperation(op policy.Operation) (*operation, error) {
 	return &operation{
 		Operation:    op,
 		inFlight:     newSignature(op.Policy.Answer(policy.InFlight)),
+		unavailable:  newSignature(op.Policy.Answer(policy.Unavailable)),
 		unknown:      newSignature(op.Policy.Answer(policy.Unknown)),
 		unreplayable: newSignature(op.Policy.Answer(policy.Unreplayable)),
 	}, nil
@@ -50,6 +51,8 @@ func (op *operation) judge(resp *http.Response, body []byte) verdict {
 		return pending
 	case op.unknown.matches(status, body), op.unreplayable.matches(status, body):
 		return unknowable
+	case op.unavailable.matches(status, body) && judgeStatus(status) == settled:
+		return denied // under a status that is not retried, it still tells nothing of earlier tries
 	}
 	return judgeStatus(status)
 }

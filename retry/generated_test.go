@@ -1,0 +1,224 @@
+package retry_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/plugin"
+	"github.com/oapi-idempotency/oapi-idempotency/retry"
+	"github.com/oapi-idempotency/oapi-idempotency/retry/internal/shop"
+	"github.com/oapi-idempotency/oapi-idempotency/store/memstore"
+)
+
+func TestBusinessConflictIsNotRetriedAndIsReplayed(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{}, func(c echo.Context, n int, _ run) error {
+		if n > 1 {
+			return c.NoContent(http.StatusCreated) // back in stock
+		}
+		c.Response().Header().Set("Retry-After", "0")
+		return c.JSONBlob(http.StatusConflict, []byte(`{"error":{"code":"sold_out"}}`))
+	})
+	client := shopClient(t, server.URL)
+	for _, replayed := range []bool{false, true} {
+		var call retry.Call
+		resp, err := client.CreateOrderWithResponse(t.Context(), tea, retry.Key("k"), retry.Observe(&call))
+		require.NoError(t, err)
+		assert.Equal(t, http.StatusConflict, resp.StatusCode())
+		assert.Contains(t, string(resp.Body), "sold_out")
+		assert.Equal(t, retry.Call{Key: "k", Tries: 1, Replayed: replayed}, call)
+	}
+	assert.Len(t, server.runs(), 1)
+}
+
+func TestTryThatTimesOutWaitsThroughInFlightForTheReplay(t *testing.T) {
+	turnedAway := make(chan struct{})
+	server := openShop(t, memstore.New(), plugin.Routes{}, func(c echo.Context, n int, _ run) error {
+		<-turnedAway
+		return c.JSON(http.StatusCreated, n)
+	})
+	impatient, finish := &http.Client{Timeout: 300 * time.Millisecond}, sync.OnceFunc(func() { close(turnedAway) })
+	defer finish()
+	client := shopClient(t, server.URL, shop.WithHTTPClient(doerFunc(func(req *http.Request) (*http.Response, error) {
+		resp, err := impatient.Do(req)
+		if err == nil && resp.StatusCode == http.StatusConflict {
+			finish()
+		}
+		return resp, err
+	})))
+
+	var call retry.Call
+	resp, err := client.CreateOrderWithResponse(t.Context(), tea, retry.Observe(&call))
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusCreated, resp.StatusCode())
+	assert.True(t, call.Replayed)
+	assert.GreaterOrEqual(t, call.Tries, 3)
+	assert.Len(t, server.runs(), 1)
+}
+
+// upload returns a multipart body that is written only as it is read.
+func upload() (contentType string, body io.Reader) {
+	body, pipe := io.Pipe()
+	form := multipart.NewWriter(pipe)
+	go func() { _ = pipe.CloseWithError(errors.Join(form.WriteField("item", "tea"), form.Close())) }()
+	return form.FormDataContentType(), body
+}
+
+func TestEveryKindOfBodyIsSentAgainUnchanged(t *testing.T) {
+	type client = *shop.ClientWithResponses
+	type response = *shop.CreateOrderResponse
+	large := strings.Repeat("\x00\xff tea", 200_000)
+	for _, tc := range []struct {
+		contentType, body string
+		call              func(client) (response, error)
+	}{
+		{"application/json", `{"item":"tea"}`, func(c client) (response, error) {
+			return c.CreateOrderWithResponse(t.Context(), tea)
+		}},
+		{"application/x-www-form-urlencoded", "item=tea", func(c client) (response, error) {
+			return c.CreateOrderWithFormdataBodyWithResponse(t.Context(), tea)
+		}},
+		{"multipart/form-data", "name=\"item\"\r\n\r\ntea\r\n", func(c client) (response, error) {
+			contentType, body := upload()
+			return c.CreateOrderWithBodyWithResponse(t.Context(), contentType, body)
+		}},
+		{"application/octet-stream", large, func(c client) (response, error) {
+			return c.CreateOrderWithBodyWithResponse(t.Context(), "application/octet-stream", iotest.HalfReader(strings.NewReader(large)))
+		}},
+	} {
+		t.Run(tc.contentType, func(t *testing.T) {
+			server := openShop(t, memstore.New(), plugin.Routes{}, statuses(429, 503, 201))
+			c := shopClient(t, server.URL)
+			for range 2 {
+				resp, err := tc.call(c)
+				require.NoError(t, err)
+				require.Equal(t, http.StatusCreated, resp.StatusCode())
+			}
+			runs := server.runs()
+			require.Len(t, runs, 4)
+			assert.Contains(t, runs[0].contentType, tc.contentType)
+			assert.True(t, strings.Contains(runs[0].body, tc.body), "the body arrived")
+			assert.True(t, slices.Equal(runs[1:3], runs[:2]), "three tries have one key and the same bytes")
+			assert.NoError(t, errors.Join(uuid.Validate(runs[0].key), uuid.Validate(runs[3].key)))
+			assert.NotEqual(t, runs[0].key, runs[3].key, "the next call has a new key")
+		})
+	}
+}
+
+func TestRequiredKeyLeftAtItsZeroValue(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{}, statuses(200))
+	client := shopClient(t, server.URL)
+	pay, cancel := new(shop.PayOrderParams), new(shop.CancelOrderParams)
+	for _, pay := range []*shop.PayOrderParams{pay, pay, nil} {
+		_, err := client.PayOrderWithResponse(t.Context(), "1", pay)
+		require.NoError(t, err)
+	}
+	for _, cancel := range []*shop.CancelOrderParams{cancel, cancel, nil} {
+		_, err := client.CancelOrderWithResponse(t.Context(), "1", cancel)
+		require.NoError(t, err)
+	}
+
+	require.Len(t, server.runs(), 6, "the server accepted each key")
+	seen := map[string]bool{"": true, uuid.Nil.String(): true}
+	for _, r := range server.runs() {
+		assert.False(t, seen[r.key], r.key)
+		seen[r.key] = true
+	}
+	assert.Zero(t, *pay, "the caller's struct is left for the next call")
+}
+
+func TestKeyInTheDeclaredParameter(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{}, statuses(200))
+	client, key := shopClient(t, server.URL), uuid.New()
+	var call retry.Call
+	_, err := client.PayOrderWithResponse(t.Context(), "a/b c", &shop.PayOrderParams{PayKey: key}, retry.Observe(&call))
+	require.NoError(t, err)
+	assert.Equal(t, retry.Call{Key: key.String(), Tries: 1}, call)
+
+	_, err = client.PayOrderWithResponse(t.Context(), "a/b c", nil, retry.Key(key.String()), retry.Observe(&call))
+	require.NoError(t, err)
+	assert.Equal(t, retry.Call{Key: key.String(), Tries: 1, Replayed: true}, call)
+}
+
+func TestUnmarkedOperationBesideAMarkedOne(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{}, statuses(503, 200))
+	resp, err := shopClient(t, server.URL).SearchOrdersWithResponse(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusServiceUnavailable, resp.StatusCode())
+	assert.Equal(t, []run{{}}, server.runs())
+}
+
+func TestAnswerThatThePluginCouldNotKeep(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{}, func(c echo.Context, _ int, _ run) error {
+		return c.String(http.StatusOK, "more than four bytes")
+	})
+	client, params := shopClient(t, server.URL), &shop.CancelOrderParams{IdempotencyKey: "k"}
+	_, err := client.CancelOrderWithResponse(t.Context(), "1", params)
+	require.NoError(t, err)
+
+	_, err = client.CancelOrderWithResponse(t.Context(), "1", params)
+	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
+	var failure *retry.Error
+	require.ErrorAs(t, err, &failure)
+	assert.Equal(t, "cancelOrder", failure.Operation)
+	assert.Equal(t, retry.Call{Key: "k", Tries: 1}, failure.Call)
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+func TestOptionsOfOapiCodegen(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{BaseURL: "/api/v2"}, statuses(503, 201))
+	var edits int
+	var sent []string
+	own := &http.Client{Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
+		sent = append(sent, req.Header.Get("Authorization")+" "+req.Header.Get("Trace")+" "+req.Header.Get("Idempotency-Key"))
+		return server.Client().Transport.RoundTrip(req)
+	})}
+	client := shopClient(t, "", shop.WithBaseURL(server.URL+"/api/v2"), shop.WithHTTPClient(own),
+		shop.WithRequestEditorFn(func(_ context.Context, req *http.Request) error {
+			edits++
+			req.Header.Add("Authorization", "token")
+			return nil
+		}))
+
+	resp, err := client.CreateOrder(t.Context(), tea, retry.Key("k"), header("Trace", "t1"))
+	require.NoError(t, err)
+	require.NoError(t, resp.Body.Close())
+	assert.Equal(t, http.StatusCreated, resp.StatusCode)
+	assert.Equal(t, []string{"token t1 k", "token t1 k"}, sent)
+	assert.Equal(t, 1, edits, "editors run once a call")
+
+	refused := errors.New("no token")
+	_, err = client.CreateOrderWithResponse(t.Context(), tea, func(context.Context, *http.Request) error { return refused })
+	require.ErrorIs(t, err, refused)
+	assert.Len(t, sent, 2)
+}
+
+func TestServerThatIsNotOurs(t *testing.T) {
+	server := script(t,
+		hangUp,
+		answer(502, "<html>Bad gateway</html>", "Content-Type", "text/html"),
+		answer(409, `{"trace":7,"error":{"message":"Hold on.","code":"idempotency_in_flight"}}`),
+		answer(201, "done", "idempotent-replay", "True"))
+	var call retry.Call
+	resp, err := shopClient(t, server.URL).CreateOrderWithResponse(t.Context(), tea, retry.Key("k"), retry.Observe(&call))
+	require.NoError(t, err)
+	assert.Equal(t, "done", string(resp.Body))
+	assert.Equal(t, retry.Call{Key: "k", Tries: 4, Replayed: true}, call)
+	assert.Equal(t, []string{"k", "k", "k", "k"}, server.keys())
+}
