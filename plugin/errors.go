@@ -12,14 +12,14 @@ import (
 
 // fail makes an answer of the error that a handler returned. Echo would do that
 // only after all middleware has returned, too late for it to be stored.
-func (r *recorder) fail(ctx context.Context, c echo.Context, err error) {
+func (r *recorder) fail(c echo.Context, err error) {
 	if r.answer.Status != 0 || r.hijacked {
 		// Inner middleware has rendered the error, or else it cut an answer short.
 		rendered := r.answer.Status >= 400 && !r.streaming
 		r.broken = r.broken || !rendered && !r.complete() && !r.wholeJSON()
 		return
 	}
-	if _, ok := errors.AsType[*echo.HTTPError](err); !ok && errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+	if _, ok := errors.AsType[*echo.HTTPError](err); !ok && errors.Is(err, context.DeadlineExceeded) && r.request.Context().Err() != nil {
 		err = echo.ErrServiceUnavailable.WithInternal(err) // as middleware.ContextTimeout would
 	}
 	r.inner.Committed = false // Echo sets it for a 1xx too

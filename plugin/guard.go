@@ -31,7 +31,8 @@ func (g *guard) wrap(next echo.HandlerFunc) echo.HandlerFunc {
 		if observe := g.cfg.Observer.Request; observe != nil {
 			ctx, done := observe(c.Request().Context(), g.id)
 			defer func() { done(outcome) }()
-			defer restoreRequest(c, swapContext(ctx, c))
+			defer restoreRequest(c, c.Request())
+			c.SetRequest(c.Request().WithContext(ctx))
 		}
 		return g.serve(c, next, &outcome)
 	}
@@ -89,9 +90,8 @@ func (g *guard) serve(c echo.Context, next echo.HandlerFunc, outcome *Outcome) e
 // run calls the handler with its answer held back, settles the key, and only
 // then lets the client have the answer.
 func (g *guard) run(c echo.Context, next echo.HandlerFunc, a *attempt, outcome *Outcome) error {
-	ctx := a.start(c.Request().Context())
-	defer restoreRequest(c, swapContext(ctx, c))
-	rec := record(c, g.operation)
+	defer restoreRequest(c, c.Request())
+	rec := record(a.start(c.Request().Context()), c, g.operation)
 
 	returned := false
 	defer func() { // does not recover, so the panic keeps its stack
@@ -102,7 +102,7 @@ func (g *guard) run(c echo.Context, next echo.HandlerFunc, a *attempt, outcome *
 	}()
 	err := next(c)
 	if err != nil {
-		rec.fail(ctx, c, err)
+		rec.fail(c, err)
 	}
 	returned = true
 
@@ -133,13 +133,6 @@ func (g *guard) replay(c echo.Context, stored answer.Answer) error {
 func (g *guard) miswired(c echo.Context, err error) error {
 	g.log.ErrorContext(c.Request().Context(), "idempotency: "+err.Error())
 	return echo.NewHTTPError(http.StatusInternalServerError).SetInternal(err)
-}
-
-// swapContext gives c's request another context, and returns the old request.
-func swapContext(ctx context.Context, c echo.Context) *http.Request {
-	old := c.Request()
-	c.SetRequest(old.WithContext(ctx))
-	return old
 }
 
 func restoreRequest(c echo.Context, old *http.Request) {

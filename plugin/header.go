@@ -12,7 +12,7 @@ import (
 // shares that map, so what it did is the difference.
 type snapshot struct {
 	fields []answer.Field
-	room   [4]answer.Field // spares most requests an allocation
+	room   [6]answer.Field // for fields and then for changes, which spares most requests two allocations
 }
 
 func (s *snapshot) take(header http.Header) {
@@ -33,7 +33,7 @@ func (s *snapshot) values(name string) []string {
 
 // changes returns what a replay must do to its header to match this one.
 func (s *snapshot) changes(header http.Header, requestIDHeader string) []answer.Field {
-	var fields []answer.Field
+	fields := s.fields[len(s.fields):]
 	for name, values := range header {
 		switch old := s.values(name); {
 		case name == requestIDHeader || slices.Equal(values, old) || personal(header, name):

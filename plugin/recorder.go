@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"net/http"
 	"strconv"
@@ -17,8 +18,9 @@ import (
 // writes more than can be kept, streams instead; the client still cannot see the
 // end of the answer before the key is settled.
 type recorder struct {
-	op     *operation
-	client *echo.Response
+	op      *operation
+	request http.Request
+	client  *echo.Response
 	// inner is the handler's view. Being separate, it keeps what the hooks of
 	// outer middleware do for each request out of the record.
 	inner  echo.Response
@@ -33,9 +35,11 @@ type recorder struct {
 	hijacked  bool
 }
 
-// record puts a recorder between c and its client.
-func record(c echo.Context, op *operation) *recorder {
-	r := &recorder{op: op, client: c.Response(), length: -1}
+// record gives c's request the handler's context, and puts a recorder between c
+// and its client.
+func record(ctx context.Context, c echo.Context, op *operation) *recorder {
+	r := &recorder{op: op, request: *c.Request().WithContext(ctx), client: c.Response(), length: -1}
+	c.SetRequest(&r.request)
 	r.before.take(r.client.Header())
 	r.inner = *echo.NewResponse(r, c.Echo())
 	r.inner.Status = http.StatusOK

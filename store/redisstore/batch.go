@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,121 +41,128 @@ type batcher struct {
 	quorum quorum
 
 	mu    sync.Mutex
+	turns turn
 	lanes map[node]lane // only the nodes that are busy
 }
 
-type lane struct{ underWay, gathering *batch }
+// A turn numbers a batch.
+type turn uint64
 
-type batch struct {
-	to       node
-	cmds     []redis.Cmder
-	deadline context.Context // that of the last command to join
-	confirm  bool
-	overtake *time.Timer
-
-	done        chan struct{}
-	unconfirmed error // set before done is closed
+type lane struct {
+	underWay  turn
+	gathering []*command
+	overtake  *time.Timer
 }
 
-// add sends cmd soon, and returns the batch that it is in.
-func (q *batcher) add(to node, cmd redis.Cmder, c call, size int) *batch {
-	if size >= bulky {
-		b := newBatch(to).join(cmd, c)
-		go b.send(q.quorum)
-		return b
+func newBatcher(q quorum) *batcher {
+	return &batcher{quorum: q, lanes: map[node]lane{}}
+}
+
+// add sends cmd soon.
+func (b *batcher) add(to node, cmd *command) {
+	if len(cmd.data) >= bulky {
+		b.addAlone(to, cmd)
+		return
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	l, busy := q.lanes[to]
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l, busy := b.lanes[to]
 	if !busy {
-		b := newBatch(to).join(cmd, c)
-		q.lanes[to] = lane{underWay: b}
-		go q.drive(b)
-		return b
+		b.turns++
+		t := b.turns
+		b.lanes[to] = lane{underWay: t}
+		go func() {
+			b.send(to, cmd)
+			b.follow(to, t)
+		}()
+		return
 	}
 	if l.gathering == nil {
 		ahead := l.underWay
-		l.gathering = newBatch(to)
-		l.gathering.overtake = time.AfterFunc(patience, func() { q.drive(q.after(ahead)) })
-		q.lanes[to] = l
+		l.gathering = make([]*command, 0, 32)
+		l.overtake = time.AfterFunc(patience, func() { b.follow(to, ahead) })
 	}
-	return l.gathering.join(cmd, c)
+	l.gathering = append(l.gathering, cmd)
+	b.lanes[to] = l
 }
 
-// drive sends b and the batches after it, until the lane is empty or another
+func (b *batcher) addAlone(to node, cmd *command) {
+	go b.send(to, cmd)
+}
+
+// follow sends the batches that come after t, until the lane is empty or another
 // goroutine has taken it over.
-func (q *batcher) drive(b *batch) {
-	for ; b != nil; b = q.after(b) {
-		b.send(q.quorum)
+func (b *batcher) follow(to node, t turn) {
+	for batch, t := b.after(to, t); batch != nil; batch, t = b.after(to, t) {
+		b.send(to, batch...)
 	}
 }
 
-// after returns the batch to send after b, and puts it under way. There is none
-// if nothing has gathered, or if b has been overtaken.
-func (q *batcher) after(b *batch) *batch {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	l := q.lanes[b.to]
+// after returns the batch to send after t, and puts it under way. There is none
+// if nothing has gathered, or if t has been overtaken.
+func (b *batcher) after(to node, t turn) ([]*command, turn) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l := b.lanes[to]
 	switch {
-	case l.underWay != b:
-		return nil
+	case l.underWay != t:
+		return nil, 0
 	case l.gathering == nil:
-		delete(q.lanes, b.to)
-		return nil
+		delete(b.lanes, to)
+		return nil, 0
 	}
-	l.gathering.overtake.Stop()
-	q.lanes[b.to] = lane{underWay: l.gathering}
-	return l.gathering
+	l.overtake.Stop()
+	b.turns++
+	b.lanes[to] = lane{underWay: b.turns}
+	return l.gathering, b.turns
 }
 
-func newBatch(to node) *batch {
-	return &batch{to: to, done: make(chan struct{})}
-}
-
-func (b *batch) join(cmd redis.Cmder, c call) *batch {
-	b.cmds = append(b.cmds, cmd)
-	b.deadline = c.deadline
-	b.confirm = b.confirm || c.confirm
-	return b
-}
-
-// send leaves each command's result, or its own error, in the command.
-func (b *batch) send(q quorum) {
-	defer close(b.done)
-	confirm := b.confirm && q.replicas > 0
-	if len(b.cmds) == 1 && !confirm {
-		_ = b.to.Process(b.deadline, b.cmds[0])
-		return
+// send leaves each command's reply, or its own error, in the command.
+func (b *batcher) send(to node, batch ...*command) {
+	deadline := slices.MaxFunc(batch, byDeadline).deadline
+	var err error
+	if len(batch) == 1 && b.quorum.replicas == 0 {
+		_ = to.Process(deadline, batch[0].cmder)
+	} else {
+		err = b.pipeline(deadline, to.Pipeline(), batch)
 	}
-	pipe := b.to.Pipeline()
-	_ = pipe.BatchProcess(b.deadline, b.cmds...)
-	var wait *redis.Cmd
-	if confirm {
+	for _, cmd := range batch {
+		if err != nil && (cmd.cmder.Err() == nil || !fromRedis(cmd.cmder.Err())) {
+			cmd.cmder.SetErr(err)
+		}
+		cmd.answered <- struct{}{}
+	}
+}
+
+func byDeadline(a, b *command) int {
+	first, _ := a.deadline.Deadline()
+	second, _ := b.deadline.Deadline()
+	return first.Compare(second)
+}
+
+// pipeline returns an error that is about no one command. Some may have been
+// answered, but a broken pipeline does not say which.
+func (b *batcher) pipeline(ctx context.Context, pipe redis.Pipeliner, batch []*command) error {
+	cmders := make([]redis.Cmder, len(batch), len(batch)+1)
+	for i, cmd := range batch {
+		cmders[i] = cmd.cmder
+	}
+	var wait *redis.IntCmd
+	if b.quorum.replicas > 0 {
 		// WAIT counts the writes of its own connection, so it rides along.
-		wait = pipe.Do(b.deadline, "wait", q.replicas, max(q.within.Milliseconds(), 1))
+		wait = redis.NewIntCmd(ctx, "wait", b.quorum.replicas, max(b.quorum.within.Milliseconds(), 1))
+		cmders = append(cmders, wait)
 	}
-	if _, err := pipe.Exec(b.deadline); err != nil && !fromRedis(err) {
-		b.fail(err)
-	} else if confirm {
-		b.unconfirmed = q.check(wait)
-	}
-}
-
-// fail gives every command an error that was not about any one of them. Some
-// may have been answered, but a broken pipeline does not say which.
-func (b *batch) fail(err error) {
-	for _, cmd := range b.cmds {
-		cmd.SetErr(err)
-	}
-}
-
-func (q quorum) check(wait *redis.Cmd) error {
-	n, err := wait.Int()
-	if err != nil {
-		return fmt.Errorf("waiting for replicas: %w", err)
-	}
-	if n < q.replicas {
-		return fmt.Errorf("%d of %d replicas confirmed the claim within %v", n, q.replicas, q.within)
+	_ = pipe.BatchProcess(ctx, cmders...)
+	switch _, err := pipe.Exec(ctx); {
+	case err != nil && !fromRedis(err):
+		return err
+	case wait == nil:
+		return nil
+	case wait.Err() != nil:
+		return fmt.Errorf("waiting for replicas: %w", wait.Err())
+	case wait.Val() < int64(b.quorum.replicas):
+		return fmt.Errorf("%d of %d replicas confirmed the claim within %v", wait.Val(), b.quorum.replicas, b.quorum.within)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package redisstore
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,24 +19,25 @@ type call struct {
 	ctx      context.Context
 	deadline context.Context
 	key      string
-	confirm  bool // its writes count only once the replicas have them
 }
 
 func (s *Store) call(ctx context.Context, key store.Key) call {
-	return call{link: s.link, ctx: ctx, deadline: s.deadlines.next(), key: s.prefix + key.String()}
+	name := base64.RawURLEncoding.AppendEncode(append(make([]byte, 0, 64), s.prefix...), key[:])
+	return call{link: s.link, ctx: ctx, deadline: s.deadlines.next(), key: string(name)}
 }
 
 // setIfAbsent writes e and returns a zero record, or returns the record that is
 // in the way.
 func (c call) setIfAbsent(e entry) (record, error) {
-	r := c.link.send(c, len(e.data), "set", c.key, e.data, "nx", "get", "px", e.life)
-	switch {
-	case errors.Is(r.err, redis.Nil):
-		return record{}, r.unconfirmed
-	case r.err == nil:
-		return decode(r.data)
-	case !redis.IsOOMError(r.err):
-		return record{}, r.err
+	cmd := newCommand(c, e)
+	cmd.args = append(cmd.args, "set", &cmd.key, &cmd.data, "nx", "get", "px", &cmd.life)
+	switch reply, err := c.link.send(cmd, true); {
+	case err == nil:
+		return decode(reply)
+	case errors.Is(err, redis.Nil):
+		return record{}, nil
+	case !redis.IsOOMError(err):
+		return record{}, err
 	}
 	// A full Redis refuses every SET, but bound keys still get their answers.
 	held, err := c.read()
@@ -47,14 +49,13 @@ func (c call) setIfAbsent(e entry) (record, error) {
 
 // read returns the key's record, telling Abandoned from Running.
 func (c call) read() (record, error) {
-	c.confirm = false
-	r := c.eval(readScript, 0)
-	if errors.Is(r.err, redis.Nil) {
+	reply, err := c.eval(readScript, entry{}, nil)
+	if errors.Is(err, redis.Nil) {
 		return record{Record: store.Record{State: store.Free}}, nil
-	} else if r.err != nil {
-		return record{}, r.err
+	} else if err != nil {
+		return record{}, err
 	}
-	pttl, data, _ := bytes.Cut(r.data, []byte(" "))
+	pttl, data, _ := bytes.Cut(reply, []byte(" "))
 	held, err := decode(data)
 	if err != nil || held.State != store.Running {
 		return held, err
@@ -71,37 +72,33 @@ func (c call) read() (record, error) {
 
 // write runs a script that puts e in place or refuses to.
 func (c call) write(s *script, e entry) error {
-	return c.eval(s, len(e.data), e.data, e.life).written()
+	return written(c.eval(s, e, nil))
 }
 
 // swap puts e in place of exactly the record that was seen.
 func (c call) swap(seen record, e entry) error {
-	return c.eval(swapScript, len(e.data), e.data, e.life, seen.data).written()
+	return written(c.eval(swapScript, e, seen.data))
 }
 
-func (c call) eval(s *script, size int, args ...any) reply {
-	r := c.link.send(c, size, append([]any{"evalsha", s.sha, 1, c.key}, args...)...)
-	if redis.HasErrorPrefix(r.err, "NOSCRIPT") {
-		r = c.link.send(c, size, append([]any{"eval", s.source, 1, c.key}, args...)...)
-	}
-	return r
-}
-
-// A reply is what Redis said to one command.
-type reply struct {
-	data []byte
-	err  error
-	// unconfirmed is set if the command asked for replicas and did not get them.
-	unconfirmed error
-}
-
-// written reads the reply of a script that writes.
-func (r reply) written() error {
-	switch {
-	case r.err != nil:
-		return r.err
-	case string(r.data) == "0":
+func written(reply []byte, err error) error {
+	if err == nil && string(reply) == "0" {
 		return store.ErrLost
 	}
-	return r.unconfirmed
+	return err
+}
+
+func (c call) eval(s *script, e entry, seen []byte) ([]byte, error) {
+	send := func(invocation []any) ([]byte, error) {
+		cmd := newCommand(c, e)
+		cmd.args = append(append(cmd.args, invocation...), &cmd.key, &cmd.data, &cmd.life)
+		if seen != nil {
+			cmd.args = append(cmd.args, seen)
+		}
+		return c.link.send(cmd, false)
+	}
+	reply, err := send(s.byHash)
+	if err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") {
+		return send(s.bySource)
+	}
+	return reply, err
 }

@@ -1,9 +1,7 @@
 package redisstore
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -19,69 +17,64 @@ const rerouteDelay = 20 * time.Millisecond
 type link struct {
 	client  redis.UniversalClient
 	cluster *redis.ClusterClient // the same client, if it is one
-	batcher batcher
+	batcher *batcher
 }
 
 func newLink(client redis.UniversalClient, q quorum) *link {
 	cluster, _ := client.(*redis.ClusterClient)
-	return &link{client: client, cluster: cluster, batcher: batcher{quorum: q, lanes: map[node]lane{}}}
+	return &link{client: client, cluster: cluster, batcher: newBatcher(q)}
 }
 
-// send runs one command, whose record has the given size.
-func (l *link) send(c call, size int, args ...any) reply {
+// send runs cmd and recycles it. With raw, a nil reply is cheap.
+func (l *link) send(cmd *command, raw bool) ([]byte, error) {
+	defer cmd.recycle()
 	if l.cluster == nil {
-		return l.sendTo(l.client, c, size, args)
+		return l.sendTo(l.client, cmd, raw)
 	}
 	// Each master gets batches of its own: one that hangs then delays no other,
 	// and WAIT reaches the master that took the write.
 	for {
-		master, err := l.cluster.MasterForKey(c.deadline, c.key)
+		master, err := l.cluster.MasterForKey(cmd.deadline, cmd.key)
 		if err != nil {
-			l.cluster.ReloadState(c.deadline)
-			return reply{err: err}
+			l.cluster.ReloadState(cmd.deadline)
+			return nil, err
 		}
-		r := l.sendTo(master, c, size, args)
-		if r.err == nil || fromRedis(r.err) && !misrouted(r.err) || errors.Is(r.err, store.ErrUnreadable) {
-			return r
+		reply, err := l.sendTo(master, cmd, raw)
+		if err == nil || fromRedis(err) && !misrouted(err) || errors.Is(err, store.ErrUnreadable) {
+			return reply, err
 		}
-		l.cluster.ReloadState(c.deadline)
-		if !misrouted(r.err) {
-			return r
+		l.cluster.ReloadState(cmd.deadline)
+		if !misrouted(err) {
+			return nil, err
 		}
-		if !c.confirm || l.batcher.quorum.replicas == 0 {
-			return l.sendTo(l.cluster, c, bulky, args) // it follows redirections
+		if l.batcher.quorum.replicas == 0 {
+			cmd.prepare(false)
+			l.batcher.addAlone(l.cluster, cmd) // which follows redirections, as WAIT cannot
+			return cmd.await()
 		}
 		select {
 		case <-time.After(rerouteDelay):
-		case <-c.deadline.Done():
-			return r
+		case <-cmd.deadline.Done():
+			return nil, err
 		}
 	}
 }
 
-func (l *link) sendTo(to node, c call, size int, args []any) reply {
-	cmd := redis.NewStringCmd(c.deadline, args...)
-	b := l.batcher.add(to, cmd, c, size)
-	select {
-	case <-b.done:
-	case <-c.deadline.Done():
-		return reply{err: context.Cause(c.deadline)}
-	case <-c.ctx.Done():
-		return reply{err: context.Cause(c.ctx)}
+func (l *link) sendTo(to node, cmd *command, raw bool) ([]byte, error) {
+	cmd.prepare(raw)
+	l.batcher.add(to, cmd)
+	reply, err := cmd.await()
+	if errors.Is(err, errNotPlain) {
+		return l.sendTo(to, cmd, false)
 	}
-	data, err := cmd.Bytes()
-	if err != nil && redis.HasErrorPrefix(err, "WRONGTYPE") {
-		err = fmt.Errorf("%w: it is not a Redis string", store.ErrUnreadable)
-	}
-	r := reply{data: data, err: err}
-	if c.confirm {
-		r.unconfirmed = b.unconfirmed
-	}
-	return r
+	return reply, err
 }
 
 // misrouted reports whether a cluster node declined a key that another has.
 func misrouted(err error) bool {
+	if errors.Is(err, redis.Nil) {
+		return false // without the cost of the checks below
+	}
 	_, moved := redis.IsMovedError(err)
 	_, ask := redis.IsAskError(err)
 	return moved || ask || redis.IsReadOnlyError(err)

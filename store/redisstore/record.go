@@ -45,7 +45,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // An entry is a record as it is written: its bytes, and their life in
 // milliseconds.
 type entry struct {
-	data []byte
+	data payload
 	life int64
 }
 

@@ -27,8 +27,8 @@ type Config struct {
 	// client. The default is 2 seconds.
 	Timeout time.Duration
 	// WaitReplicas is how many replicas must have a claim before its handler
-	// runs. If they do not confirm within half of Timeout, the claim fails. The
-	// default is not to wait.
+	// runs, at the cost of one more round trip. If they do not confirm within half
+	// of Timeout, the claim fails. The default is not to wait.
 	WaitReplicas int
 	// AllowEviction turns New's refusal of a Redis that evicts keys into a
 	// warning. A request whose record was evicted runs again.
@@ -43,6 +43,8 @@ type Store struct {
 	prefix    string
 	deadlines deadlines
 	link      *link
+	// replicated is the link for writes that wait for replicas, if any must.
+	replicated *link
 }
 
 var _ store.Store = (*Store)(nil)
@@ -55,18 +57,16 @@ func New(ctx context.Context, client redis.UniversalClient, cfg Config) (*Store,
 	if err := check(ctx, client, cfg); err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
 	}
-	return &Store{
-		prefix:    cmp.Or(cfg.Prefix, "idem:"),
-		deadlines: deadlines{timeout: cfg.Timeout},
-		link:      newLink(client, quorum{cfg.WaitReplicas, cfg.Timeout / 2}),
-	}, nil
+	s := &Store{prefix: cmp.Or(cfg.Prefix, "idem:"), deadlines: deadlines{timeout: cfg.Timeout}, link: newLink(client, quorum{})}
+	if cfg.WaitReplicas > 0 {
+		s.replicated = newLink(client, quorum{cfg.WaitReplicas, cfg.Timeout / 2})
+	}
+	return s, nil
 }
 
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error) {
-	c := s.call(ctx, a.Key)
-	c.confirm = true
-	for {
+	for c := s.call(ctx, a.Key); ; {
 		held, err := c.setIfAbsent(runningEntry(a))
 		switch {
 		case err != nil:
@@ -76,9 +76,7 @@ func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error
 			err = c.swap(held, runningEntry(a))
 		case held.State == store.Done:
 			return held.Record, nil
-		case held.Owner == a.Owner:
-			// The client sent the claim again after losing its reply. Write it
-			// once more, as WAIT vouches only for its own connection's writes.
+		case held.Owner == a.Owner: // the client sent it again, after losing the reply
 			err = c.write(renewScript, runningEntry(a))
 		default:
 			if held, err = c.read(); err != nil || held.State != store.Free {
@@ -87,9 +85,11 @@ func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error
 			continue
 		}
 		if err == nil {
-			return store.Record{State: store.Running, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires}, nil
+			err = s.replicate(c, a)
 		}
-		if !errors.Is(err, store.ErrLost) {
+		if err == nil {
+			return store.Record{State: store.Running, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires}, nil
+		} else if !errors.Is(err, store.ErrLost) {
 			return store.Record{}, err
 		}
 	}
@@ -97,23 +97,34 @@ func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error
 
 // TakeOver implements [store.Store].
 func (s *Store) TakeOver(ctx context.Context, a store.Attempt, from store.Owner) error {
-	c := s.call(ctx, a.Key)
-	c.confirm = true
-	for {
+	for c := s.call(ctx, a.Key); ; {
 		held, err := c.read()
 		switch {
 		case err != nil:
 			return err
-		case held.State != store.Free && held.Owner == a.Owner:
-			return c.write(renewScript, runningEntry(a)) // sent twice, as in Claim
+		case held.State != store.Free && held.Owner == a.Owner: // sent twice, as in Claim
+			return s.replicate(c, a)
 		case held.State != store.Abandoned || held.Owner != from:
 			return store.ErrLost
 		}
 		// A renewal moves the lease mark, so the same bytes are still abandoned.
-		if err := c.swap(held, runningEntry(a)); !errors.Is(err, store.ErrLost) {
+		if err := c.swap(held, runningEntry(a)); err == nil {
+			return s.replicate(c, a)
+		} else if !errors.Is(err, store.ErrLost) {
 			return err
 		}
 	}
+}
+
+// replicate waits until the replicas have a's claim. It writes the record again,
+// as WAIT vouches only for its own connection's writes. Had WAIT gone with the
+// claim instead, a slow replica would hold up replays too.
+func (s *Store) replicate(c call, a store.Attempt) error {
+	if s.replicated == nil {
+		return nil
+	}
+	c.link = s.replicated
+	return c.write(renewScript, runningEntry(a))
 }
 
 // Renew implements [store.Store].

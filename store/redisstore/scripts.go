@@ -27,8 +27,11 @@ var (
 )
 
 // A script is Lua that works on one key.
-type script struct{ source, sha string }
+type script struct {
+	source           string
+	byHash, bySource []any // the start of a command that runs it
+}
 
 func newScript(source string) *script {
-	return &script{source: source, sha: redis.NewScript(source).Hash()}
+	return &script{source, []any{"evalsha", redis.NewScript(source).Hash(), 1}, []any{"eval", source, 1}}
 }

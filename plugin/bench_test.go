@@ -1,0 +1,49 @@
+package plugin_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"testing"
+
+	"github.com/labstack/echo/v4"
+	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/redistest"
+	"github.com/oapi-idempotency/oapi-idempotency/plugin"
+	"github.com/oapi-idempotency/oapi-idempotency/policy"
+	"github.com/oapi-idempotency/oapi-idempotency/store/redisstore"
+)
+
+// BenchmarkRequest is for profiling one lone request, without an HTTP server.
+// The figures that count come from make bench.
+func BenchmarkRequest(b *testing.B) {
+	records, err := redisstore.New(b.Context(), redistest.Start(b).Client(b), redisstore.Config{})
+	require.NoError(b, err)
+	p, err := plugin.New(plugin.Config{Store: records, Scope: plugin.SingleTenant})
+	require.NoError(b, err)
+	e := echo.New()
+	marked := []policy.Operation{{Method: http.MethodPost, Route: "/marked", Policy: policy.Default.Policy()}}
+	require.NoError(b, p.Register(e, plugin.Routes{}, marked, func(e *echo.Echo) {
+		e.POST("/marked", created)
+		e.POST("/bare", created)
+	}))
+	for _, c := range []struct {
+		name, path string
+		step       int
+	}{{"bare", "/bare", 1}, {"first", "/marked", 1}, {"replay", "/marked", 0}} {
+		b.Run(c.name, func(b *testing.B) {
+			r := httptest.NewRequestWithContext(b.Context(), http.MethodPost, c.path, nil)
+			r.Header.Set("Content-Type", "application/json")
+			b.ReportAllocs()
+			for n := 1000; b.Loop(); n += c.step {
+				r.Header.Set("Idempotency-Key", strconv.Itoa(n))
+				body(`{"currency":"usd","amount":1200}`)(r)
+				w := httptest.NewRecorder()
+				if e.ServeHTTP(w, r); w.Code != http.StatusCreated {
+					b.Fatal(w.Code, w.Body)
+				}
+			}
+		})
+	}
+}
