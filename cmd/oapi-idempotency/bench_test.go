@@ -24,7 +24,7 @@ var (
 
 // BenchmarkGenerate runs both commands in turn on a spec with every POST marked,
 // and on ten copies of it in one file. It reports the medians of the ratios, ours
-// to oapi-codegen's, of wall time and of peak resident memory.
+// to oapi-codegen's, of wall time, processor time and peak resident memory.
 func BenchmarkGenerate(b *testing.B) {
 	const config = "package: api\noutput: api.go\n" +
 		"generate: {models: true, client: true, echo-server: true, embedded-spec: true}\n"
@@ -42,26 +42,31 @@ func BenchmarkGenerate(b *testing.B) {
 }
 
 func compare(b *testing.B, s shell) {
-	var seconds, times, memories []float64
+	ratios := map[string][]float64{}
 	for b.Loop() {
-		theirTime, theirMemory := measure(b, s, theirs)
-		ourTime, ourMemory := measure(b, s, ours)
-		seconds, times, memories = append(seconds, ourTime), append(times, ourTime/theirTime), append(memories, ourMemory/theirMemory)
+		base := measure(b, s, theirs)
+		for name, cost := range measure(b, s, ours) {
+			ratios[name] = append(ratios[name], cost/base[name])
+		}
 	}
 	require.Contains(b, read(b, s.dir, "api.idempotency.go"), "Policy: policy1")
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(len(read(b, s.dir, "openapi.yaml")))/1e6, "spec-MB")
-	b.ReportMetric(median(seconds), "s")
-	b.ReportMetric(median(times), "time-ratio")
-	b.ReportMetric(median(memories), "memory-ratio")
+	for name, values := range ratios {
+		b.ReportMetric(median(values), name+"-ratio")
+	}
 }
 
-func measure(b *testing.B, s shell, name string) (seconds, memory float64) {
+func measure(b *testing.B, s shell, name string) map[string]float64 {
 	cmd := s.command(built(b, name), "-config", name+".yaml", "openapi.yaml")
 	start := time.Now()
 	out, err := cmd.CombinedOutput()
 	require.NoError(b, err, "%s", out)
-	return time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	return map[string]float64{
+		"wall":   time.Since(start).Seconds(),
+		"cpu":    (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(),
+		"memory": float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss),
+	}
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

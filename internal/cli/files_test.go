@@ -62,8 +62,8 @@ func TestCheck(t *testing.T) {
 	assert.Equal(t, result{}, run(t, checking), "line ends do not count")
 
 	edit(t, "openapi.yaml", "2h", "3h")
-	assert.Equal(t, companion+" is out of date; run the same command without -check\n"+
-		"public/openapi.json is out of date; run the same command without -check\n", fail(t, checking))
+	assert.Equal(t, "public/openapi.json is out of date; run the same command without -check\n"+
+		companion+" is out of date; run the same command without -check\n", fail(t, checking))
 }
 
 func TestTheCompanionGoesWithTheLastMark(t *testing.T) {

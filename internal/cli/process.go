@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/config"
@@ -35,7 +36,7 @@ func (c *command) process(specPath string, cfg *config.Config) error {
 	if err := doc.Err(slices.Concat(resolved.Problems, misfits, generate.Check(resolved.Operations, cfg))); err != nil {
 		return err
 	}
-	return c.generate(doc, resolved.Operations, cfg)
+	return c.generate(doc, cfg)
 }
 
 // written returns the protected operations that end up in some file. Filters
@@ -46,26 +47,23 @@ func written(ops []*extension.Operation, cfg *config.Config) []*extension.Operat
 	})
 }
 
-func (c *command) generate(doc *spec.Document, ops []*extension.Operation, cfg *config.Config) error {
-	code, err := generate.Generate(doc.T, ops, cfg)
+// generate holds one model of the spec at a time, to stay near oapi-codegen's memory.
+func (c *command) generate(doc *spec.Document, cfg *config.Config) error {
+	inputs := append([]string{cfg.File}, doc.Inputs...)
+	files, err := published(doc, cfg.Idempotency.SpecOutput)
+	if err != nil {
+		return fmt.Errorf("spec-output: %w", err)
+	}
+	code, err := generate.Generate(doc.T, cfg)
 	if err != nil {
 		return err
 	}
-	var files []file
 	if cfg.Output != "" {
-		files = []file{
-			{path: cfg.Output, content: code.Main},
-			{path: generate.CompanionPath(cfg.Output), content: code.Companion, signature: generate.Signature},
-		}
+		files = append(files,
+			file{path: cfg.Output, content: code.Main},
+			file{path: generate.CompanionPath(cfg.Output), content: code.Companion, signature: generate.Signature})
 	}
-	if path := cfg.Idempotency.SpecOutput; path != "" {
-		published, err := publish.Spec(doc.File, cfg)
-		if err != nil {
-			return err
-		}
-		files = append(files, file{path: path, content: published})
-	}
-	if err := distinct(files, append(doc.Inputs, cfg.File)); err != nil {
+	if err := distinct(files, inputs); err != nil {
 		return err
 	}
 	if c.checking {
@@ -76,4 +74,17 @@ func (c *command) generate(doc *spec.Document, ops []*extension.Operation, cfg *
 	}
 	_, err = c.stdout.Write(code.Main)
 	return err
+}
+
+// published returns the spec to publish at path, if any, and leaves doc as it was.
+func published(doc *spec.Document, path string) ([]file, error) {
+	if path == "" {
+		return nil, nil
+	}
+	content, err := publish.Spec(doc, path)
+	if err != nil {
+		return nil, err
+	}
+	doc.T, err = doc.Read(doc.Overlay)
+	return []file{{path: path, content: content}}, err
 }

@@ -25,15 +25,16 @@ type Code struct {
 	Companion []byte
 }
 
-// Generate returns the code for doc, whose operations are ops. Like the library
-// that it calls, it changes doc and must not run concurrently with itself.
-func Generate(doc *openapi3.T, ops []*extension.Operation, cfg *config.Config) (Code, error) {
+// Generate returns the code for doc, whose extensions must be free of problems.
+// Like the library that it calls, it changes doc and must not run concurrently with itself.
+func Generate(doc *openapi3.T, cfg *config.Config) (Code, error) {
+	ops := extension.Resolve(doc).Operations
 	text, err := upstream(doc, cfg.Configuration)
 	if err != nil {
 		return Code{}, err
 	}
 	// What the filters have left in doc is exactly what has routes and calls.
-	ops = slices.DeleteFunc(slices.Clone(ops), func(op *extension.Operation) bool {
+	ops = slices.DeleteFunc(ops, func(op *extension.Operation) bool {
 		return op.Item.GetOperation(op.Method) == nil
 	})
 	c := newCompanion(ops, cfg)

@@ -12,9 +12,9 @@ import (
 )
 
 func encodeYAML(root *yaml.Node) ([]byte, error) {
-	document := &yaml.Node{Kind: yaml.DocumentNode, HeadComment: root.HeadComment, FootComment: root.FootComment}
-	root.HeadComment, root.FootComment = "", ""
-	document.Content = []*yaml.Node{anchors{}.relink(root)}
+	top := *anchors{}.relink(root)
+	document := &yaml.Node{Kind: yaml.DocumentNode, HeadComment: top.HeadComment, FootComment: top.FootComment, Content: []*yaml.Node{&top}}
+	top.HeadComment, top.FootComment = "", ""
 	return yaml.Dump(document, yaml.WithV3Defaults(), yaml.WithIndent(2), yaml.WithLineWidth(-1))
 }
 
@@ -34,6 +34,9 @@ func (defined anchors) relink(node *yaml.Node) *yaml.Node {
 	default:
 		return &yaml.Node{Kind: yaml.AliasNode, Value: target.Anchor, Alias: target}
 	}
+	if len(target.Content) == 0 {
+		return target
+	}
 	relinked := *target
 	relinked.Content = make([]*yaml.Node, len(target.Content))
 	for i, child := range target.Content {
@@ -42,22 +45,30 @@ func (defined anchors) relink(node *yaml.Node) *yaml.Node {
 	return &relinked
 }
 
-// unflow gives a document that was read from JSON the usual look of YAML.
-func unflow(node *yaml.Node) {
-	if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!str" {
-		_ = node.Encode(node.Value) // which quotes it only if need be
-		return
+// fromJSON returns a document that was written as JSON with the usual look of YAML.
+// It returns nil for one that repeats a key, which only JSON allows.
+func fromJSON(root *yaml.Node) *yaml.Node {
+	if root.Decode(new(any)) != nil {
+		return nil
 	}
+	unflow(root)
+	return root
+}
+
+func unflow(node *yaml.Node) {
 	node.Style &^= yaml.FlowStyle
+	if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!str" {
+		node.Style = text(node.Value).Style
+	}
 	for _, child := range node.Content {
 		unflow(child)
 	}
 }
 
 func encodeJSON(root *yaml.Node) ([]byte, error) {
-	var text bytes.Buffer
-	err := writeJSON(jsontext.NewEncoder(&text, jsontext.WithIndent("  ")), root)
-	return text.Bytes(), err
+	var out bytes.Buffer
+	err := writeJSON(jsontext.NewEncoder(&out, jsontext.WithIndent("  ")), root)
+	return out.Bytes(), err
 }
 
 func writeJSON(out *jsontext.Encoder, node *yaml.Node) error {

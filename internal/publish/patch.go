@@ -1,9 +1,9 @@
 package publish
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -14,23 +14,21 @@ import (
 // patch returns written, which was read as before, changed as before was changed
 // to after. It shares the unchanged nodes and alters none, since an alias
 // elsewhere may stand for any of them. If written is nil, it makes all anew.
-func patch(written *yaml.Node, before, after any) *yaml.Node {
-	if written != nil && reflect.DeepEqual(before, after) {
+func patch(written *yaml.Node, before, after json.RawMessage) *yaml.Node {
+	if written != nil && bytes.Equal(before, after) {
 		return written
 	}
 	node := &yaml.Node{}
-	switch after := after.(type) {
-	case map[string]any:
-		old, _ := before.(map[string]any)
-		node.Kind, node.Content = yaml.MappingNode, patchMembers(ofKind(written, yaml.MappingNode), old, after)
-	case []any:
-		old, _ := before.([]any)
-		node.Kind, node.Content = yaml.SequenceNode, patchElements(ofKind(written, yaml.SequenceNode), old, after)
-	case json.Number:
-		_ = yaml.Unmarshal([]byte(after), node) // which keeps its digits
-		node = node.Content[0]
+	switch after[0] {
+	case '{':
+		node.Kind, node.Content = yaml.MappingNode, patchMembers(ofKind(written, yaml.MappingNode), as[object](before), as[object](after))
+	case '[':
+		node.Kind, node.Content = yaml.SequenceNode, patchElements(ofKind(written, yaml.SequenceNode), as[array](before), as[array](after))
+	case '"':
+		node = text(as[string](after))
 	default:
-		_ = node.Encode(after) // a string, a bool or nil
+		_ = yaml.Unmarshal(after, node) // a number, whose digits this keeps, a bool or null
+		node = node.Content[0]
 	}
 	if written != nil {
 		node.HeadComment, node.FootComment = written.HeadComment, written.FootComment
@@ -39,6 +37,25 @@ func patch(written *yaml.Node, before, after any) *yaml.Node {
 		}
 	}
 	return node
+}
+
+// JSON is decoded a level at a time, and only where it has changed.
+type (
+	object = map[string]json.RawMessage
+	array  = []json.RawMessage
+)
+
+// as returns the zero value if the JSON is absent, or of another kind.
+func as[T object | array | string](value json.RawMessage) (decoded T) {
+	_ = json.Unmarshal(value, &decoded)
+	return decoded
+}
+
+// text returns a string's node, which is quoted only if need be.
+func text(s string) *yaml.Node {
+	var node yaml.Node
+	_ = node.Encode(s) // any string can be encoded
+	return &node
 }
 
 // ofKind returns the node, or an empty one if it is not of that kind.
@@ -51,7 +68,7 @@ func ofKind(node *yaml.Node, kind yaml.Kind) *yaml.Node {
 
 // patchMembers keeps the written order, and the members that the model does not
 // know. New ones come last.
-func patchMembers(written *yaml.Node, before, after map[string]any) (content []*yaml.Node) {
+func patchMembers(written *yaml.Node, before, after object) (content []*yaml.Node) {
 	added := maps.Clone(after)
 	for key, value := range spec.Members(written) {
 		name := spec.Target(key).Value
@@ -62,19 +79,19 @@ func patchMembers(written *yaml.Node, before, after map[string]any) (content []*
 		delete(added, name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(added)) {
-		content = append(content, patch(nil, nil, name), patch(nil, nil, after[name]))
+		content = append(content, text(name), patch(nil, nil, after[name]))
 	}
 	return content
 }
 
 // patchElements finds an element that has moved, and takes any other for a
 // changed form of the one that had its place.
-func patchElements(written *yaml.Node, before, after []any) (content []*yaml.Node) {
+func patchElements(written *yaml.Node, before, after array) (content []*yaml.Node) {
 	if len(written.Content) != len(before) {
 		before = nil
 	}
 	for i, element := range after {
-		same := func(old any) bool { return reflect.DeepEqual(old, element) }
+		same := func(old json.RawMessage) bool { return bytes.Equal(old, element) }
 		from := i
 		if i >= len(before) || !same(before[i]) {
 			from = slices.IndexFunc(before, same)

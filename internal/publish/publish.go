@@ -7,63 +7,54 @@
 package publish
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/oapi-codegen/oapi-codegen/v2/pkg/codegen"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/oapi-idempotency/oapi-idempotency/internal/config"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/extension"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/spec"
 )
 
-// Spec returns the content of cfg's spec-output for the spec at path, whose
-// extensions must be free of problems.
-func Spec(path string, cfg *config.Config) ([]byte, error) {
-	text, err := render(path, cfg)
-	if err != nil {
-		return nil, fmt.Errorf("spec-output: %w", err)
+// Spec returns doc for publishing, as JSON or YAML according to the name of the
+// output file. Its extensions must be free of problems. Spec uses up doc's model, and
+// leaves nil in its place.
+func Spec(doc *spec.Document, output string) ([]byte, error) {
+	written := doc.Written()
+	if written != nil && written.Style&yaml.FlowStyle != 0 {
+		written = fromJSON(written)
 	}
-	return text, nil
+	before, after, err := versions(doc, doc.Split || written == nil)
+	if err != nil {
+		return nil, err
+	}
+	if strings.EqualFold(filepath.Ext(output), ".json") {
+		return encodeJSON(patch(written, before, after))
+	}
+	return encodeYAML(patch(written, before, after))
 }
 
-func render(path string, cfg *config.Config) ([]byte, error) {
-	doc, err := spec.Load(path, &codegen.Configuration{AllowRemoteRefsFrom: cfg.AllowRemoteRefsFrom})
-	if err != nil {
-		return nil, err
-	}
-	before, err := decoded(doc.T)
-	if err != nil {
-		return nil, err
-	}
-	if cfg.OutputOptions.Overlay.Path != "" {
-		if doc, err = spec.Load(path, &cfg.Configuration); err != nil {
-			return nil, err
+// versions returns the spec's own file, and what is to be published, as JSON.
+func versions(doc *spec.Document, bundled bool) (before, after json.RawMessage, err error) {
+	model, original := doc.T, doc.T
+	doc.T = nil
+	if doc.Overlay != "" {
+		if original, err = doc.Read(""); err != nil {
+			return nil, nil, err
 		}
 	}
-	written := doc.Written()
-	if doc.Split || written == nil {
-		bundle(doc.T)
+	if before, err = original.MarshalJSON(); err != nil {
+		return nil, nil, err
 	}
-	if written != nil && written.Style&yaml.FlowStyle != 0 {
-		unflow(written)
+	if bundled {
+		bundle(model)
 	}
-	declare(doc.T, extension.Resolve(doc.T).Operations)
-	after, err := decoded(doc.T)
-	if err != nil {
-		return nil, err
-	}
-	result := patch(written, before, after)
-	if strings.EqualFold(filepath.Ext(cfg.Idempotency.SpecOutput), ".json") {
-		return encodeJSON(result)
-	}
-	return encodeYAML(result)
+	declare(model, extension.Resolve(model).Operations)
+	after, err = model.MarshalJSON()
+	return before, after, err
 }
 
 // bundle brings in what the spec takes from other documents, so that the result
@@ -80,16 +71,4 @@ func bundle(doc *openapi3.T) {
 	for item, ref := range internal {
 		item.Ref = ref
 	}
-}
-
-// decoded returns doc as plain JSON data.
-func decoded(doc *openapi3.T) (data any, err error) {
-	text, err := doc.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&data)
-	return data, err
 }

@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/oapi-codegen/oapi-codegen/v2/pkg/codegen"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/oapi-idempotency/oapi-idempotency/internal/config"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/envelope"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/extension"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/spec"
@@ -25,9 +25,9 @@ type published struct {
 	text string
 }
 
-func resolve(t *testing.T, path string, cfg *config.Config) (*spec.Document, []*extension.Operation) {
+func resolve(t *testing.T, path string, cfg *codegen.Configuration) (*spec.Document, []*extension.Operation) {
 	t.Helper()
-	doc, err := spec.Load(path, &cfg.Configuration)
+	doc, err := spec.Load(path, cfg)
 	require.NoError(t, err)
 	resolved := extension.Resolve(doc.T)
 	require.Empty(t, resolved.Problems)
@@ -38,11 +38,12 @@ func resolve(t *testing.T, path string, cfg *config.Config) (*spec.Document, []*
 // must hold for any spec.
 func publish(t *testing.T, name, overlay, output string) published {
 	t.Helper()
-	source, cfg := filepath.Join("testdata", name), &config.Config{Idempotency: config.Idempotency{SpecOutput: output}}
+	source, cfg := filepath.Join("testdata", name), &codegen.Configuration{}
 	cfg.OutputOptions.Overlay.Path = overlay
-	text, err := Spec(source, cfg)
-	require.NoError(t, err)
 	_, want := resolve(t, source, cfg)
+	original, _ := resolve(t, source, cfg)
+	text, err := Spec(original, output)
+	require.NoError(t, err)
 
 	path := filepath.Join(t.TempDir(), output)
 	require.NoError(t, os.WriteFile(path, text, 0o644))
@@ -57,7 +58,8 @@ func publish(t *testing.T, name, overlay, output string) published {
 			assertDeclared(t, doc, op)
 		}
 	}
-	again, err := Spec(path, cfg)
+	second, _ := resolve(t, path, cfg)
+	again, err := Spec(second, output)
 	require.NoError(t, err)
 	assert.Equal(t, string(text), string(again), "publishing it again changes nothing")
 	return published{doc, string(text)}
@@ -150,15 +152,13 @@ func TestJSONThatIsNotYAML(t *testing.T) {
 }
 
 func TestPatchKeepsScalarsApart(t *testing.T) {
-	after := []any{"1", json.Number("1"), json.Number("1e+21"), "null", nil, true, "true", "<<", "a\nb ", map[string]any{"200": []any{}}}
-	want, err := json.Marshal(after)
-	require.NoError(t, err)
+	want := []byte(`["1",1,1e+21,"null",null,true,"true","<<","a\nb ","",{"200":[],"<<":{}}]`)
 
-	asJSON, err := encodeJSON(patch(nil, nil, after))
+	asJSON, err := encodeJSON(patch(nil, nil, want))
 	require.NoError(t, err)
 	assert.JSONEq(t, string(want), string(asJSON))
 
-	asYAML, err := encodeYAML(patch(nil, nil, after))
+	asYAML, err := encodeYAML(patch(nil, nil, want))
 	require.NoError(t, err)
 	var read any
 	require.NoError(t, yaml.Unmarshal(asYAML, &read))

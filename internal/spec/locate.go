@@ -23,12 +23,11 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
 }
 
-// sources holds the files as written. The loader keeps no positions inside an
-// extension, and none at all through an overlay, so they are parsed again, but
-// only when somebody asks for a position.
+// sources holds the files as written, since the loader keeps no positions inside
+// an extension, and none at all through an overlay.
 type sources struct {
 	roots   map[string]*yaml.Node
-	updates []update
+	updates []update // nil until a position is asked for
 }
 
 // An update is what an overlay's action merges into one place.
@@ -41,11 +40,10 @@ type update struct {
 // spec or a file that the spec refers to. Failing that, it returns the nearest
 // place around it.
 func (d *Document) Locate(at Pointer) Position {
-	if d.sources.roots == nil {
-		d.sources.roots = map[string]*yaml.Node{}
+	if d.sources.updates == nil {
 		d.sources.updates = d.updates()
 	}
-	best, fewest := d.sources.descend(d.File, d.sources.root(d.File), at, 0)
+	best, fewest := d.sources.descend(d.File, d.sources.roots[d.File], at, 0)
 	for _, u := range d.sources.updates {
 		if len(u.at) < len(at) && slices.Equal(u.at, at[:len(u.at)]) {
 			rest := at[len(u.at):]
@@ -57,22 +55,9 @@ func (d *Document) Locate(at Pointer) Position {
 	return best
 }
 
-// Written returns the spec's own file as YAML, with its comments, or nil if it is
-// not a local file that YAML can read. The caller may change the result.
-func (d *Document) Written() *yaml.Node {
-	root, _ := parse(read(d.File))
-	if root == nil || root.Decode(new(any)) != nil { // JSON may repeat a key
-		return nil
-	}
-	return root
-}
-
-func (s *sources) root(file string) *yaml.Node {
-	if _, parsed := s.roots[file]; !parsed {
-		s.roots[file], _ = parse(read(file))
-	}
-	return s.roots[file]
-}
+// Written returns the spec's own file, with its comments, or nil if that is not a
+// local file that YAML can read.
+func (d *Document) Written() *yaml.Node { return d.sources.roots[d.File] }
 
 // descend goes as far along steps as it can, through references too. It returns
 // where it got to, and the number of steps left.
@@ -87,7 +72,7 @@ func (s *sources) descend(file string, node *yaml.Node, steps Pointer, refs int)
 	}
 	if _, ref := Member(node, "$ref"); ref != nil && len(steps) > 0 && refs < maxDepth {
 		target, fragment := splitRef(file, ref.Value)
-		if found, left := s.descend(target, s.root(target), split(fragment).To(steps...), refs+1); left < len(steps) {
+		if found, left := s.descend(target, s.roots[target], split(fragment).To(steps...), refs+1); left < len(steps) {
 			return found, left
 		}
 	}
@@ -97,12 +82,12 @@ func (s *sources) descend(file string, node *yaml.Node, steps Pointer, refs int)
 // updates returns the overlay's updates in order, with their targets looked up
 // in the spec as written.
 func (d *Document) updates() []update {
-	_, actions := Member(d.sources.root(d.Overlay), "actions")
-	root := d.sources.root(d.File)
+	_, actions := Member(d.sources.roots[d.Overlay], "actions")
+	root := d.sources.roots[d.File]
+	updates := []update{}
 	if actions == nil || root == nil {
-		return nil
+		return updates
 	}
-	var updates []update
 	data := plain(root)
 	for _, action := range actions.Content {
 		_, target := Member(action, "target")

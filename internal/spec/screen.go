@@ -26,8 +26,8 @@ var errTooDeep = fmt.Errorf("nested more than %d levels deep, which is the limit
 // A screener refuses what the loader would misread or spend minutes on. Files
 // that it cannot read or parse are left for the loader to report.
 type screener struct {
-	queue  []string
-	queued map[string]bool
+	queue []string
+	roots map[string]*yaml.Node // has an entry for each file in the queue
 
 	bytes, scalarBytes, values int
 
@@ -38,7 +38,7 @@ type screener struct {
 }
 
 func screen(file, overlay string) (*screener, error) {
-	s := &screener{queued: map[string]bool{"": true}}
+	s := &screener{roots: map[string]*yaml.Node{"": nil}}
 	s.enqueue(file)
 	s.enqueue(overlay)
 	for i := 0; i < len(s.queue); i++ {
@@ -54,8 +54,8 @@ func screen(file, overlay string) (*screener, error) {
 }
 
 func (s *screener) enqueue(name string) {
-	if !s.queued[name] {
-		s.queued[name] = true
+	if _, queued := s.roots[name]; !queued {
+		s.roots[name] = nil
 		s.queue = append(s.queue, name)
 	}
 }
@@ -69,7 +69,7 @@ func (s *screener) file(name, base string) error {
 	if err != nil && strings.Contains(err.Error(), errTooDeep.Error()) { // the library keeps only the text
 		return YAMLError(name, err)
 	}
-	s.syntax = cmp.Or(s.syntax, YAMLError(name, err))
+	s.roots[name], s.syntax = root, cmp.Or(s.syntax, YAMLError(name, err))
 	if key, _ := Member(root, "swagger"); key != nil && name == s.queue[0] {
 		return fmt.Errorf("%s: this is a Swagger 2 document; convert it to OpenAPI 3.0 or 3.1", position(name, key))
 	}

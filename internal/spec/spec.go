@@ -25,6 +25,7 @@ type Document struct {
 	// Split reports whether the spec or its overlay refers to other documents.
 	Split bool
 
+	options util.LoadSwaggerWithOverlayOpts
 	sources sources
 }
 
@@ -35,16 +36,30 @@ func Load(file string, cfg *codegen.Configuration) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := util.LoadSwaggerWithOverlay(file, util.LoadSwaggerWithOverlayOpts{
-		Path:                overlay.Path,
-		Strict:              overlay.Strict == nil || *overlay.Strict,
-		LegacyJSONPath:      cfg.Compatibility.OverlaysUseYamlJsonpath,
-		AllowRemoteRefsFrom: cfg.AllowRemoteRefsFrom,
-	})
-	if err != nil {
-		return nil, cmp.Or(screened.syntax, fmt.Errorf("%s: %w", file, err))
+	d := &Document{
+		File: file, Overlay: overlay.Path, Inputs: screened.queue, Split: screened.split,
+		sources: sources{roots: screened.roots},
+		options: util.LoadSwaggerWithOverlayOpts{
+			Strict:              overlay.Strict == nil || *overlay.Strict,
+			LegacyJSONPath:      cfg.Compatibility.OverlaysUseYamlJsonpath,
+			AllowRemoteRefsFrom: cfg.AllowRemoteRefsFrom,
+		},
 	}
-	return &Document{T: loaded, File: file, Overlay: overlay.Path, Inputs: screened.queue, Split: screened.split}, nil
+	if d.T, err = d.Read(d.Overlay); err != nil {
+		return nil, cmp.Or(screened.syntax, err)
+	}
+	return d, nil
+}
+
+// Read returns a new model of the spec, with the document's overlay or with "".
+func (d *Document) Read(overlay string) (*openapi3.T, error) {
+	options := d.options
+	options.Path = overlay
+	model, err := util.LoadSwaggerWithOverlay(d.File, options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.File, err)
+	}
+	return model, nil
 }
 
 // A Pointer is the way from a document's root to a place in it: the name of
