@@ -43,8 +43,9 @@ func TestInvalidBodyNamesItsCause(t *testing.T) {
 	nested := strings.Repeat("[", 9000) + strings.Repeat("]", 9000)
 	for body, cause := range map[string]string{
 		``:                                 "value is required",
-		`{"amount":1,`:                     "not JSON",
-		charge + charge:                    "after top-level value",
+		`{"amount":1,`:                     "not valid JSON",
+		plus(charge, `"amount":1`):         `duplicate object member name "amount"`,
+		charge + charge:                    "after the end of its JSON",
 		`[]`:                               "must be an object",
 		`{"amount":1}`:                     `"currency" is missing`,
 		`{"amount":-1,"currency":"USD"}`:   "amount: number must be at least 1",
@@ -60,7 +61,7 @@ func TestInvalidBodyNamesItsCause(t *testing.T) {
 		key := "key for " + body[:min(len(body), 50)]
 		detail := f.account1.key(key).post("/v1/charges", body).fails(http.StatusBadRequest, gen.InvalidRequestError, "invalid_request")
 		assert.Contains(t, detail.Message, cause)
-		assert.Less(t, len(detail.Message), 200)
+		assert.Less(t, len(detail.Message), 300)
 	}
 	form := f.account1.key("form").with("Content-Type", "application/x-www-form-urlencoded").post("/v1/charges", charge)
 	assert.Contains(t, form.fails(http.StatusBadRequest, gen.InvalidRequestError, "invalid_request").Message, "Content-Type")
@@ -70,10 +71,14 @@ func TestInvalidBodyNamesItsCause(t *testing.T) {
 func TestLimitOfABody(t *testing.T) {
 	f := start(t)
 	padded := func(size int) string { return conversion + strings.Repeat(" ", size-len(conversion)) }
-	for _, caller := range []client{f.user1, f.user1.key("k")} {
-		caller.post("/conversions", padded(1<<20+1)).fails(http.StatusRequestEntityTooLarge, gen.InvalidRequestError, "request_too_large")
-	}
-	f.user1.post("/conversions", padded(1<<20)).is(http.StatusOK)
+	f.user1.post("/conversions", padded(10<<20+1)).fails(http.StatusRequestEntityTooLarge, gen.InvalidRequestError, "request_too_large")
+	keyed := f.user1.key("k")
+	keyed.post("/conversions", padded(10<<20+1)).fails(http.StatusRequestEntityTooLarge, gen.IdempotencyError, "idempotency_request_too_large")
+	keyed.post("/conversions", padded(10<<20)).is(http.StatusOK)
+
+	withZeros := func(n int) string { return plus(conversion, `"more":[0%s]`, strings.Repeat(",0", n-1)) }
+	f.user1.post("/conversions", withZeros(99_000)).is(http.StatusOK)
+	f.user1.post("/conversions", withZeros(100_000)).fails(http.StatusRequestEntityTooLarge, gen.InvalidRequestError, "request_too_large")
 }
 
 func TestFrameworkErrorsUseTheEnvelope(t *testing.T) {

@@ -1,11 +1,6 @@
 package handlers
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
-	"io"
-	"net/http"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -13,30 +8,6 @@ import (
 	"github.com/labstack/echo/v4"
 	validator "github.com/oapi-codegen/echo-middleware"
 )
-
-// maxBody bounds what the validator decodes, which takes many times its size.
-const maxBody = 1 << 20
-
-// screenBody refuses what the validator would let by: a body of any size, and
-// text after the end of the JSON.
-func screenBody(next echo.HandlerFunc) echo.HandlerFunc {
-	return func(c echo.Context) error {
-		req := c.Request()
-		body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, req.Body, maxBody))
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			return &problem{http.StatusRequestEntityTooLarge, "request_too_large", "The body is larger than 1 MiB"}
-		} else if err != nil {
-			return invalid("The body could not be read")
-		}
-		if len(body) > 0 && strings.HasPrefix(req.Header.Get(echo.HeaderContentType), echo.MIMEApplicationJSON) {
-			if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
-				return invalid("The body is not JSON: " + err.Error())
-			}
-		}
-		req.Body = io.NopCloser(bytes.NewReader(body))
-		return next(c)
-	}
-}
 
 // validate checks requests against the spec. It runs inside the plugin, so that
 // its 400 is replayed, and leaves credentials to authenticate.
