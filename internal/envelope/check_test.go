@@ -95,6 +95,23 @@ func TestKeywordsOfOpenAPI31(t *testing.T) {
 	}
 }
 
+func TestSchemasThatIncludeEachOther(t *testing.T) {
+	const schemas = `E: {oneOf: [{$ref: "#/components/schemas/Child"}]}, Child: {allOf: [` + ref + `, {required: [a]}]}`
+	for _, version := range versions {
+		assert.Empty(t, checkBody(t, version, "{a: 1}", ref, schemas))
+		assert.Contains(t, fmt.Sprint(checkBody(t, version, "{b: $requestId}", ref, schemas)), "a is missing")
+	}
+}
+
+func TestADiscriminatorChoosesTheSchema(t *testing.T) {
+	const schemas = `A: {required: [a]}, B: {required: [b]}, E: {
+		oneOf: [{$ref: "#/components/schemas/A"}, {$ref: "#/components/schemas/B"}],
+		discriminator: {propertyName: kind, mapping: {a: "#/components/schemas/A"}}}`
+	assert.Empty(t, checkBody(t, "3.0.3", "{kind: a, a: $requestId}", ref, schemas))
+	assert.NotEmpty(t, checkBody(t, "3.0.3", "{kind: a, b: $requestId}", ref, schemas))
+	assert.NotEmpty(t, checkBody(t, "3.0.3", "{a: $requestId}", ref, schemas))
+}
+
 func TestAdvice(t *testing.T) {
 	const giveUp = "set envelope to the shape of the response, or change the response"
 	offer := func(body string) string {

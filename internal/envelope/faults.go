@@ -33,18 +33,26 @@ func describe(faults []fault) string {
 // A validator is kin-openapi's validation for one version of OpenAPI. That has
 // two engines, which word and nest their errors differently, so only the keyword,
 // the schema and the value of each are used.
-type validator []openapi3.SchemaValidationOption
+type validator struct {
+	options []openapi3.SchemaValidationOption
+	within  []visit // the combinations being looked into, which may include each other
+}
+
+type visit struct {
+	schema         *openapi3.Schema
+	keyword, value string
+}
 
 func newValidator(doc *openapi3.T) validator {
-	v := validator{openapi3.MultiErrors(), openapi3.VisitAsResponse()}
+	v := validator{options: []openapi3.SchemaValidationOption{openapi3.MultiErrors(), openapi3.VisitAsResponse()}}
 	if doc.IsOpenAPI31OrLater() {
-		v = append(v, openapi3.EnableJSONSchema2020())
+		v.options = append(v.options, openapi3.EnableJSONSchema2020())
 	}
 	return v
 }
 
 func (v validator) faults(schema *openapi3.Schema, value any) []fault {
-	return v.unfold(schema.VisitJSON(value, v...))
+	return v.unfold(schema.VisitJSON(value, v.options...))
 }
 
 func (v validator) unfold(err error) (faults []fault) {
@@ -105,6 +113,11 @@ func (v validator) explain(err *openapi3.SchemaError) []fault {
 // branchFaults looks inside a combination of schemas that value has failed: at
 // all of them, or else at the one that it comes nearest to.
 func (v validator) branchFaults(schema *openapi3.Schema, keyword string, value any) (faults []fault, decided bool) {
+	here := visit{schema, keyword, jsonText(value)}
+	if slices.Contains(v.within, here) {
+		return nil, true
+	}
+	v.within = append(slices.Clip(v.within), here)
 	var branches [][]fault
 	for _, branch := range map[string]openapi3.SchemaRefs{"allOf": schema.AllOf, "anyOf": schema.AnyOf, "oneOf": schema.OneOf}[keyword] {
 		branches = append(branches, v.faults(branch.Value, value))
@@ -120,7 +133,7 @@ func (v validator) branchFaults(schema *openapi3.Schema, keyword string, value a
 	default:
 		faults = branches[0]
 	}
-	return faults, len(faults) > 0 || schema.Discriminator == nil && strings.Contains(jsonText(value), someID)
+	return faults, len(faults) > 0 || schema.Discriminator == nil && strings.Contains(here.value, someID)
 }
 
 // memberFaults returns the members that an object lacks or must not have.

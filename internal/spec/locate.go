@@ -26,33 +26,58 @@ func (p Position) String() string {
 // sources holds the files as written, since the loader keeps no positions inside
 // an extension, and none at all through an overlay.
 type sources struct {
-	roots   map[string]*yaml.Node
-	updates []update // nil until a position is asked for
+	roots map[string]*yaml.Node
+
+	// Both are filled in as positions are asked for.
+	updates map[string][]update // by the place, as Pointer.key has it
+	members map[*yaml.Node]map[string][2]*yaml.Node
 }
 
 // An update is what an overlay's action merges into one place.
 type update struct {
-	at    Pointer
-	value *yaml.Node
+	order, depth int // of the action, and of the place
+	value        *yaml.Node
 }
 
 // Locate returns where a place in the document was written: in the overlay, the
 // spec or a file that the spec refers to. Failing that, it returns the nearest
 // place around it.
 func (d *Document) Locate(at Pointer) Position {
-	if d.sources.updates == nil {
-		d.sources.updates = d.updates()
+	s := &d.sources
+	if s.updates == nil {
+		s.updates, s.members = d.updates(), map[*yaml.Node]map[string][2]*yaml.Node{}
 	}
-	best, fewest := d.sources.descend(d.File, d.sources.roots[d.File], at, 0)
-	for _, u := range d.sources.updates {
-		if len(u.at) < len(at) && slices.Equal(u.at, at[:len(u.at)]) {
-			rest := at[len(u.at):]
-			if found, left := d.sources.descend(d.Overlay, u.value, rest, 0); left < len(rest) && left <= fewest {
-				best, fewest = found, left
-			}
+	var around []update
+	for depth := range at {
+		around = append(around, s.updates[at[:depth].key()]...)
+	}
+	slices.SortFunc(around, func(a, b update) int { return a.order - b.order })
+
+	best, fewest := s.descend(d.File, s.roots[d.File], at, 0)
+	for _, u := range around {
+		rest := at[u.depth:]
+		if found, left := s.descend(d.Overlay, u.value, rest, 0); left < len(rest) && left <= fewest {
+			best, fewest = found, left
 		}
 	}
 	return best
+}
+
+func (p Pointer) key() string { return fmt.Sprintf("%q", []string(p)) }
+
+// member is the function of that name with an index, since one mapping can hold thousands of paths.
+func (s *sources) member(node *yaml.Node, name string) (key, value *yaml.Node) {
+	if node == nil || node.Kind != yaml.MappingNode {
+		return member(node, name)
+	}
+	if s.members[node] == nil {
+		s.members[node] = map[string][2]*yaml.Node{}
+		for key, value := range Members(node) {
+			s.members[node][Target(key).Value] = [2]*yaml.Node{key, Target(value)}
+		}
+	}
+	found := s.members[node][name]
+	return found[0], found[1]
 }
 
 // Written returns the spec's own file, with its comments, or nil if that is not a
@@ -64,13 +89,13 @@ func (d *Document) Written() *yaml.Node { return d.sources.roots[d.File] }
 func (s *sources) descend(file string, node *yaml.Node, steps Pointer, refs int) (Position, int) {
 	reached := Position{File: file}
 	for ; len(steps) > 0; steps = steps[1:] {
-		key, value := Member(node, steps[0])
+		key, value := s.member(node, steps[0])
 		if key == nil {
 			break
 		}
 		reached, node = position(file, key), value
 	}
-	if _, ref := Member(node, "$ref"); ref != nil && len(steps) > 0 && refs < maxDepth {
+	if _, ref := s.member(node, "$ref"); ref != nil && len(steps) > 0 && refs < maxDepth {
 		target, fragment := splitRef(file, ref.Value)
 		if found, left := s.descend(target, s.roots[target], split(fragment).To(steps...), refs+1); left < len(steps) {
 			return found, left
@@ -79,25 +104,26 @@ func (s *sources) descend(file string, node *yaml.Node, steps Pointer, refs int)
 	return reached, len(steps)
 }
 
-// updates returns the overlay's updates in order, with their targets looked up
+// updates returns the overlay's updates, with their targets looked up
 // in the spec as written.
-func (d *Document) updates() []update {
-	_, actions := Member(d.sources.roots[d.Overlay], "actions")
+func (d *Document) updates() map[string][]update {
+	_, actions := member(d.sources.roots[d.Overlay], "actions")
 	root := d.sources.roots[d.File]
-	updates := []update{}
+	updates := map[string][]update{}
 	if actions == nil || root == nil {
 		return updates
 	}
 	data := plain(root)
-	for _, action := range actions.Content {
-		_, target := Member(action, "target")
-		_, value := Member(action, "update")
+	for order, action := range actions.Content {
+		_, target := member(action, "target")
+		_, value := member(action, "update")
 		if target == nil || value == nil {
 			continue
 		}
 		if path, err := jsonpath.Parse(target.Value); err == nil {
 			for _, match := range path.SelectLocated(data) {
-				updates = append(updates, update{split(match.Path.Pointer()), value})
+				at := split(match.Path.Pointer())
+				updates[at.key()] = append(updates[at.key()], update{order, len(at), value})
 			}
 		}
 	}

@@ -18,9 +18,9 @@ func Target(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// Member returns a mapping's entry, its own or one that a merge key brings in,
+// member returns a mapping's entry, its own or one that a merge key brings in,
 // or a sequence's element as both key and value. Both are nil if there is none.
-func Member(node *yaml.Node, name string) (key, value *yaml.Node) {
+func member(node *yaml.Node, name string) (key, value *yaml.Node) {
 	switch node = Target(node); {
 	case node == nil:
 	case node.Kind == yaml.SequenceNode:

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -17,7 +18,7 @@ import (
 // Bytes and values count for all the files together, with YAML aliases written out.
 const (
 	maxBytes  = 32 << 20
-	maxValues = 5_000_000
+	maxValues = 2_000_000
 	maxDepth  = 128
 )
 
@@ -41,7 +42,7 @@ func screen(file, overlay string) (*screener, error) {
 	s := &screener{roots: map[string]*yaml.Node{"": nil}}
 	s.enqueue(file)
 	s.enqueue(overlay)
-	for i := 0; i < len(s.queue); i++ {
+	for i := 0; i < len(s.queue); i++ { //nolint:intrange // the queue grows meanwhile
 		name, base := s.queue[i], s.queue[i]
 		if name == overlay {
 			base = file // an overlay's references end up in the spec
@@ -65,12 +66,16 @@ func (s *screener) file(name, base string) error {
 	if s.bytes += len(text); s.bytes > maxBytes {
 		return fmt.Errorf("%s: the spec is larger than %d MiB, which is the limit", name, maxBytes>>20)
 	}
+	// Counting values takes a parse, which takes seconds if they are tiny and many.
+	if bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxValues {
+		return fmt.Errorf("%s: the file has more than %d lines and commas, which is the limit", name, maxValues)
+	}
 	root, err := parse(text)
 	if err != nil && strings.Contains(err.Error(), errTooDeep.Error()) { // the library keeps only the text
 		return YAMLError(name, err)
 	}
 	s.roots[name], s.syntax = root, cmp.Or(s.syntax, YAMLError(name, err))
-	if key, _ := Member(root, "swagger"); key != nil && name == s.queue[0] {
+	if key, _ := member(root, "swagger"); key != nil && name == s.queue[0] {
 		return fmt.Errorf("%s: this is a Swagger 2 document; convert it to OpenAPI 3.0 or 3.1", position(name, key))
 	}
 	return s.walk(name, base, root, 0)

@@ -48,6 +48,9 @@ func Load(file string, cfg *codegen.Configuration) (*Document, error) {
 	if d.T, err = d.Read(d.Overlay); err != nil {
 		return nil, cmp.Or(screened.syntax, err)
 	}
+	if d.OpenAPI == "" && d.Paths == nil && d.Components == nil { // a file of shared components may lack the version
+		return nil, fmt.Errorf("%s: this is not an OpenAPI document: it has no openapi, paths or components", file)
+	}
 	return d, nil
 }
 
