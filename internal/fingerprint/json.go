@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -41,6 +42,7 @@ func (r *jsonReader) unquote(quoted []byte) []byte {
 // they are written.
 func (c *canonical) document(body []byte, ignore *Ignore) bool {
 	c.json.reset(body)
+	c.out = slices.Grow(c.out, len(body)+len(body)/2) // append would take five times the final size to get there
 	c.tag(tagJSON)
 	if !c.value(ignore) {
 		return false

@@ -28,6 +28,9 @@ func name[T string | []byte](c *canonical, name T) {
 	start := len(c.out)
 	c.tag(tagMember)
 	c.out = appendSized(c.out, name)
+	if len(c.members) == cap(c.members) {
+		c.members = slices.Grow(c.members, len(c.members)) // doubling leaves less garbage than append
+	}
 	c.members = append(c.members, member{start: start, value: len(c.out)})
 }
 
@@ -54,7 +57,7 @@ func (c *canonical) sort(l list, members []member) {
 		members[i].end, end = end, members[i].start
 	}
 	slices.SortFunc(members, byName)
-	c.scratch = c.scratch[:0]
+	c.scratch = slices.Grow(c.scratch[:0], len(c.out)-l.out)
 	for _, m := range members {
 		c.scratch = append(c.scratch, c.out[m.start:m.end]...)
 	}

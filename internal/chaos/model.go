@@ -1,0 +1,109 @@
+package main
+
+import (
+	"math"
+	"net/http"
+
+	"github.com/anishathalye/porcupine"
+)
+
+// The model is the life of one key. A history keeps the contract if each of its
+// steps can be given an instant within its interval, so that in their order every
+// step is allowed.
+
+const never instant = math.MaxInt64
+
+// A state is what a key is bound to. The zero state is a free key.
+type state struct {
+	holder request
+	done   bool
+	// lapses is the earliest that the holder may count as abandoned.
+	lapses instant
+	// doubtful is a claim whose handler never ran, which may yet be withdrawn.
+	doubtful bool
+}
+
+func (s state) free() bool { return s.holder.ID == 0 }
+
+// held reports whether the key is bound to an unfinished try of the same request.
+func (s state) held(r request) bool { return !s.free() && !s.done && s.holder.Amount == r.Amount }
+
+// A step is something that happened between from and to. Its next returns the
+// states that may follow s, and none if it cannot happen in s.
+type step struct {
+	from, to instant
+	next     func(s state) []state
+}
+
+func when(allowed bool, s state) []state {
+	if allowed {
+		return []state{s}
+	}
+	return nil
+}
+
+// begins is a handler starting: on a free key, or under rerun on an abandoned one.
+func begins(x exchange, began, lapses instant) step {
+	return step{x.sent, began, func(s state) []state {
+		return when(s.free() || x.Route == rerunRoute && s.held(x.request) && s.lapses <= began, state{holder: x.request, lapses: lapses})
+	}}
+}
+
+// ends is a handler's answer reaching the store, or failing to.
+func ends(r request, ended, by instant) step {
+	return step{ended, by, func(s state) []state {
+		switch {
+		case r.Status == panics || !s.free() && s.holder != r:
+		case r.Status == http.StatusTooManyRequests:
+			s = state{}
+		default:
+			s = state{holder: r, done: true}
+		}
+		return []state{s}
+	}}
+}
+
+// mayClaim is a request that did not run, but whose claim may have been applied.
+func mayClaim(x exchange) step {
+	return step{x.sent, never, func(s state) []state {
+		switch {
+		case s.free():
+			return []state{s, {holder: x.request, lapses: x.sent.plus(lease - clockSlack), doubtful: true}}
+		case x.Route == rerunRoute && s.held(x.request) && s.lapses != never:
+			return []state{s, {holder: x.request, lapses: x.sent}}
+		}
+		return []state{s}
+	}}
+}
+
+// sees is a request that the plugin answered from the record.
+func sees(x exchange) step {
+	return step{x.sent, x.returned, func(s state) []state {
+		switch x.result {
+		case replay:
+			return when(s.done && s.holder.Amount == x.Amount && s.holder.answer() == x.got, s)
+		case reused:
+			return when(!s.free() && s.holder.Amount != x.Amount, s)
+		case inFlight:
+			return when(s.held(x.request), s)
+		case unknown:
+			return when(x.Route == unknownRoute && s.held(x.request) && s.lapses <= x.returned, s)
+		}
+		return nil
+	}}
+}
+
+var model = (&porcupine.NondeterministicModel{
+	Init: func() []any { return []any{state{}} },
+	Step: func(before, input, _ any) (after []any) {
+		s, next := before.(state), input.(step).next
+		states := next(s)
+		if s.doubtful {
+			states = append(states, next(state{})...)
+		}
+		for _, s := range states {
+			after = append(after, s)
+		}
+		return after
+	},
+}).ToModel()
