@@ -1,0 +1,15 @@
+openapi: 3.0.3
+info: {title: Benchmark, version: "1"}
+paths:
+  /charges:
+    post:
+      operationId: createCharge
+      x-idempotency: true
+      responses:
+        default: {description: The charge.}
+  /raw-charges:
+    post:
+      operationId: createRawCharge
+      x-idempotency: {fingerprint: raw}
+      responses:
+        default: {description: The charge.}

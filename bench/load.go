@@ -1,0 +1,169 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// The bodies of requests. Both get an answer of about answerSize bytes.
+var (
+	smallBody = `{"currency":"usd","amount":1200,"reference":"` + strings.Repeat("r", 133) + `"}`
+	largeBody = `{"items":[` + strings.Repeat(`{"sku":"sku_0123456789","quantity":2,"name":"A thing to buy"},`, 1054) + `{}],` + smallBody[1:]
+)
+
+const answerSize = 200
+
+// A load is a kind of traffic.
+type load struct {
+	name        string
+	connections int
+	path, body  string
+	replays     bool
+}
+
+// A sample is one measurement.
+type sample struct {
+	requests    int
+	rate        float64 // a second
+	median, p99 float64 // in microseconds
+	allocations float64 // in the server, for a request
+}
+
+// apply sends requests for about length, and checks that the handler ran for each
+// first request and for no replay.
+func (l load) apply(s *server, length time.Duration) (sample, error) {
+	callers := make([]*caller, l.connections)
+	for i := range callers {
+		conn, err := net.Dial("tcp", s.addr)
+		if err != nil {
+			return sample{}, err
+		}
+		defer conn.Close()
+		if callers[i], err = l.newCaller(conn, length); err != nil {
+			return sample{}, err
+		}
+	}
+	before, err := s.counters()
+	if err != nil {
+		return sample{}, err
+	}
+	var calling sync.WaitGroup
+	start, errs := time.Now(), make([]error, len(callers))
+	for i, c := range callers {
+		calling.Go(func() { errs[i] = c.callUntil(start.Add(length)) })
+	}
+	calling.Wait()
+	took := time.Since(start)
+	after, err := s.counters()
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return sample{}, err
+	}
+
+	var latencies series
+	for _, c := range callers {
+		latencies = append(latencies, c.latencies...)
+	}
+	n, ran := len(latencies), after.runs-before.runs
+	if l.replays && ran != 0 || !l.replays && ran != n {
+		return sample{}, fmt.Errorf("the handler ran %d times for %d requests", ran, n)
+	}
+	return sample{
+		requests: n, rate: float64(n) / took.Seconds(), median: latencies.quantile(0.5), p99: latencies.quantile(0.99),
+		allocations: float64(after.allocations-before.allocations) / float64(n),
+	}, nil
+}
+
+// A caller sends one request after another on its connection. It is as light as
+// it can be, since it shares the machine with the server.
+type caller struct {
+	conn      net.Conn
+	in        *bufio.Reader
+	request   []byte
+	key       []byte // within request
+	response  fasthttp.Response
+	originals []original // to be replayed in turn
+	latencies series
+}
+
+type original struct{ key, body []byte }
+
+// originals is how many first requests a caller makes before it replays them.
+const originals = 16
+
+func (l load) newCaller(conn net.Conn, length time.Duration) (*caller, error) {
+	const blank = "00000000-0000-0000-0000-000000000000"
+	c := &caller{conn: conn, in: bufio.NewReader(conn), request: fmt.Appendf(nil,
+		"POST %s HTTP/1.1\r\nHost: bench\r\nContent-Type: application/json\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\n\r\n%s",
+		l.path, blank, len(l.body), l.body)}
+	c.key = c.request[bytes.Index(c.request, []byte(blank)):][:len(blank)]
+	if err := conn.SetDeadline(time.Now().Add(length + time.Minute)); err != nil {
+		return nil, err
+	}
+	for len(c.originals) < originals && l.replays {
+		if err := c.first(); err != nil {
+			return nil, err
+		}
+		c.originals = append(c.originals, original{slices.Clone(c.key), slices.Clone(c.response.Body())})
+	}
+	return c, nil
+}
+
+func (c *caller) callUntil(end time.Time) (err error) {
+	for last := time.Now(); err == nil; {
+		if c.originals == nil {
+			err = c.first()
+		} else {
+			err = c.replay(c.originals[len(c.latencies)%len(c.originals)])
+		}
+		now := time.Now()
+		c.latencies, last = append(c.latencies, float64(now.Sub(last))/1e3), now
+		if now.After(end) {
+			break
+		}
+	}
+	return err
+}
+
+func (c *caller) first() error {
+	var random [10]byte
+	for i := range random {
+		random[i] = byte(rand.Uint32())
+	}
+	hex.Encode(c.key, random[:4])
+	hex.Encode(c.key[24:], random[4:])
+	return c.call()
+}
+
+func (c *caller) replay(o original) error {
+	copy(c.key, o.key)
+	if err := c.call(); err != nil || bytes.Equal(c.response.Body(), o.body) {
+		return err
+	}
+	return fmt.Errorf("the replay of %s is %s", o.body, c.response.Body())
+}
+
+func (c *caller) call() error {
+	if _, err := c.conn.Write(c.request); err != nil {
+		return err
+	}
+	if err := c.response.Read(c.in); err != nil {
+		return err
+	}
+	// Echo ends JSON with a newline, and Fiber does not.
+	if status, body := c.response.StatusCode(), c.response.Body(); status != http.StatusCreated || len(bytes.TrimSpace(body)) != answerSize-1 {
+		return fmt.Errorf("a %d of %d bytes: %s", status, len(body), body)
+	}
+	return nil
+}
