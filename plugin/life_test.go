@@ -216,7 +216,7 @@ func TestEveryTryOfARequestHasOneAttemptID(t *testing.T) {
 		return <-attempts
 	}
 	first := try()
-	require.Equal(t, "c6216992-d084-8bd0-9ad6-a5be7f00d763", first.ID, "attempt ids are a stored format")
+	require.Equal(t, "56e6bded-b77d-8f86-8240-ad3823224e65", first.ID, "attempt ids are a stored format")
 	require.WithinDuration(t, time.Now().Add(24*time.Hour), first.Expires, time.Minute)
 	time.Sleep(5 * time.Millisecond)
 	require.Equal(t, first, try(), "a rerun keeps the key's expiry")

@@ -62,9 +62,9 @@ var (
 	ErrUnreadable = errors.New("the key's record cannot be read")
 )
 
-// A Fingerprint is the hash of a request. Two requests are the same if their
-// fingerprints are.
-type Fingerprint [32]byte
+// A Fingerprint is the hash of a request: the first half of a SHA-256. Two
+// requests with one key are the same if their fingerprints are.
+type Fingerprint [16]byte
 
 // An Owner is a random token that tells one attempt from all others at its key.
 type Owner uint64

@@ -12,11 +12,13 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-// Raw returns sha256("<method> <url> <body>"), where the URL is the path and
+// Raw returns the start of sha256("<method> <url> <body>"), where the URL is the path and
 // query as they were sent.
-func Raw(r *http.Request, body []byte) [sha256.Size]byte {
+func Raw(r *http.Request, body []byte) store.Fingerprint {
 	target := r.RequestURI
 	if !strings.HasPrefix(target, "/") {
 		target = r.URL.RequestURI()
@@ -29,7 +31,7 @@ func Raw(r *http.Request, body []byte) [sha256.Size]byte {
 
 // Semantic returns a hash of the method, path, query and body that does not
 // depend on what serialisers vary: see [canonical] for each type of body.
-func Semantic(r *http.Request, body []byte, ignore *Ignore) [sha256.Size]byte {
+func Semantic(r *http.Request, body []byte, ignore *Ignore) store.Fingerprint {
 	c := pool.Get().(*canonical)
 	defer c.recycle()
 
@@ -41,7 +43,7 @@ func Semantic(r *http.Request, body []byte, ignore *Ignore) [sha256.Size]byte {
 		c.text(r.URL.RawQuery)
 	}
 	if c.try(func() bool { return c.body(r.Header.Get("Content-Type"), body, ignore) }) {
-		return sha256.Sum256(c.out)
+		return sum(c.out, nil)
 	}
 	c.tag(tagBytes)
 	return sum(c.out, body)
@@ -49,18 +51,19 @@ func Semantic(r *http.Request, body []byte, ignore *Ignore) [sha256.Size]byte {
 
 // Custom returns a hash of the method, the path, and what an application has
 // chosen to stand for the rest of the request.
-func Custom(r *http.Request, essence []byte) [sha256.Size]byte {
+func Custom(r *http.Request, essence []byte) store.Fingerprint {
 	head := appendSized(make([]byte, 0, 256), "custom")
 	head = appendSized(appendSized(head, r.Method), r.URL.EscapedPath())
 	return sum(head, essence)
 }
 
-func sum(head, body []byte) (digest [sha256.Size]byte) {
+// sum keeps 128 bits, which puts a typical record in a smaller size class of
+// Redis's allocator. A fingerprint is only ever compared with one other.
+func sum(head, body []byte) store.Fingerprint {
 	h := sha256.New()
 	h.Write(head)
 	h.Write(body)
-	h.Sum(digest[:0])
-	return digest
+	return store.Fingerprint(h.Sum(make([]byte, 0, sha256.Size)))
 }
 
 // The tags that open each piece of a canonical form.

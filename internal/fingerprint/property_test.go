@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
 func init() {
@@ -122,7 +124,7 @@ func TestFormsMatchExactlyWhenEachNameHasTheSameValues(t *testing.T) {
 	field := rapid.Custom(func(t *rapid.T) [2]string {
 		return [2]string{rapid.SampledFrom([]string{"a", "b", "a=b"}).Draw(t, "name"), texts.Draw(t, "value")}
 	})
-	build := func(fields [][2]string) (meaning url.Values, sums [3][32]byte) {
+	build := func(fields [][2]string) (meaning url.Values, sums [3]store.Fingerprint) {
 		meaning = url.Values{}
 		var encoded, flat []string
 		for _, f := range fields {
@@ -130,7 +132,7 @@ func TestFormsMatchExactlyWhenEachNameHasTheSameValues(t *testing.T) {
 			encoded, flat = append(encoded, url.QueryEscape(f[0])+"="+url.QueryEscape(f[1])), append(flat, f[:]...)
 		}
 		text := strings.Join(encoded, "&")
-		return meaning, [3][32]byte{query("?" + text).semantic(), post(formType, text).semantic(), parts(flat...).semantic()}
+		return meaning, [3]store.Fingerprint{query("?" + text).semantic(), post(formType, text).semantic(), parts(flat...).semantic()}
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		fields := rapid.SliceOfN(field, 1, 5).Draw(t, "fields")

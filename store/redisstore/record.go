@@ -15,9 +15,9 @@ import (
 //	0       1     format version
 //	1       1     state: 'r' running, 'd' done, 'f' freed
 //	2       8     owner
-//	10      32    fingerprint
-//	42      8     expiry, in Unix milliseconds
-//	50      ...   running: the lease mark (8 bytes); done: the answer
+//	10      16    fingerprint
+//	26      8     expiry, in Unix milliseconds
+//	34      ...   running: the lease mark (8 bytes); done: the answer
 //	end-4   4     CRC-32C of all that comes before
 //
 // The lease ends when the key's PTTL falls to the lease mark. That puts leases
@@ -30,7 +30,7 @@ const (
 	done    = 'd'
 	freed   = 'f'
 
-	headSize     = 50
+	headSize     = 34
 	markSize     = 8
 	checksumSize = 4
 )
@@ -98,8 +98,8 @@ func decode(data []byte) (record, error) {
 	}
 	r := record{data: data}
 	r.Owner = store.Owner(binary.BigEndian.Uint64(data[2:]))
-	r.Fingerprint = store.Fingerprint(data[10:42])
-	r.Expires = time.UnixMilli(int64(binary.BigEndian.Uint64(data[42:])))
+	r.Fingerprint = store.Fingerprint(data[10:26])
+	r.Expires = time.UnixMilli(int64(binary.BigEndian.Uint64(data[26:])))
 	switch state, tail := data[1], data[headSize:end]; {
 	case state == done:
 		r.State, r.Answer = store.Done, tail
