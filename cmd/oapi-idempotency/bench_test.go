@@ -3,8 +3,12 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,16 +61,35 @@ func compare(b *testing.B, s shell) {
 	}
 }
 
-func measure(b *testing.B, s shell, name string) map[string]float64 {
-	cmd := s.command(built(b, name), "-config", name+".yaml", "openapi.yaml")
-	start := time.Now()
-	out, err := cmd.CombinedOutput()
-	require.NoError(b, err, "%s", out)
-	return map[string]float64{
+// measure starts the command from a fresh process. Linux counts the parent's peak
+// memory as the child's, and this one has held the whole spec.
+func measure(b *testing.B, s shell, name string) (costs map[string]float64) {
+	self, err := os.Executable()
+	require.NoError(b, err)
+	s.env = []string{measuring + "=" + built(b, name)}
+	require.NoError(b, json.Unmarshal([]byte(s.run(self, "-config", name+".yaml", "openapi.yaml")), &costs))
+	return costs
+}
+
+// measuring names a program. If it is set, the test binary only runs that with its
+// own arguments, and prints the costs.
+const measuring = "OAPI_IDEMPOTENCY_MEASURE"
+
+func init() {
+	program := os.Getenv(measuring)
+	if program == "" {
+		return
+	}
+	cmd, start := exec.Command(program, os.Args[1:]...), time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		log.Fatalf("%v: %s", err, out)
+	}
+	_ = json.NewEncoder(os.Stdout).Encode(map[string]float64{
 		"wall":   time.Since(start).Seconds(),
 		"cpu":    (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(),
 		"memory": float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss),
-	}
+	})
+	os.Exit(0)
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
