@@ -174,4 +174,3 @@ func (s *server) note(e entry) {
 		log.Fatal(err)
 	}
 }
-

@@ -48,7 +48,7 @@ func (c *canonical) multipart(contentType string, body []byte, ignore *Ignore) b
 	content, buffer := sha256.New(), make([]byte, 8<<10)
 	for {
 		part, err := parts.NextRawPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that was cut short
+		if err == io.EOF { // a wrapped EOF is a body that was cut short
 			c.close(l)
 			return true
 		} else if err != nil {
