@@ -104,10 +104,10 @@ const originals = 16
 
 func (l load) newCaller(conn net.Conn, length time.Duration) (*caller, error) {
 	const blank = "00000000-0000-0000-0000-000000000000"
-	c := &caller{conn: conn, in: bufio.NewReader(conn), request: fmt.Appendf(nil,
-		"POST %s HTTP/1.1\r\nHost: bench\r\nContent-Type: application/json\r\nIdempotency-Key: %s\r\nContent-Length: %d\r\n\r\n%s",
-		l.path, blank, len(l.body), l.body)}
-	c.key = c.request[bytes.Index(c.request, []byte(blank)):][:len(blank)]
+	head := "POST " + l.path + " HTTP/1.1\r\nHost: bench\r\nContent-Type: application/json\r\nIdempotency-Key: "
+	c := &caller{conn: conn, in: bufio.NewReader(conn)}
+	c.request = fmt.Appendf(nil, "%s%s\r\nContent-Length: %d\r\n\r\n%s", head, blank, len(l.body), l.body)
+	c.key = c.request[len(head):][:len(blank)]
 	if err := conn.SetDeadline(time.Now().Add(length + time.Minute)); err != nil {
 		return nil, err
 	}

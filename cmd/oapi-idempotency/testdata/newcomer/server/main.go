@@ -24,21 +24,35 @@ func (s *shop) CreateOrder(c echo.Context) error {
 	return c.String(http.StatusCreated, fmt.Sprint("order ", s.orders.Add(1)))
 }
 
-func main() { log.Fatal(serve(os.Args[1])) }
+// accountOf stands in for authentication.
+func accountOf(echo.Context) string { return "acme" }
 
-func serve(redisAddr string) error {
-	records, err := redisstore.New(context.Background(), redis.NewClient(&redis.Options{Addr: redisAddr}), redisstore.Config{})
+func main() {
+	log.Fatal(serve(context.Background(), redis.NewClient(&redis.Options{Addr: os.Args[1]})))
+}
+
+// serve has the README's lines.
+func serve(ctx context.Context, rdb *redis.Client) error {
+	e, server := echo.New(), &shop{}
+
+	records, err := redisstore.New(ctx, rdb, redisstore.Config{}) // rdb is your go-redis client
 	if err != nil {
 		return err
 	}
-	p, err := plugin.New(plugin.Config{Store: records, Scope: plugin.SingleTenant})
+	p, err := plugin.New(plugin.Config{
+		Store: records,
+		// Whose key is it? Callers never see each other's answers.
+		Scope: func(c echo.Context) ([]string, error) { return []string{accountOf(c)}, nil },
+	})
 	if err != nil {
 		return err
 	}
-	e := echo.New()
-	if err := api.RegisterIdempotentHandlers(e, &shop{}, p, plugin.Routes{}); err != nil {
+	defer p.Shutdown(context.Background())
+
+	if err := api.RegisterIdempotentHandlers(e, server, p, plugin.Routes{}); err != nil {
 		return err
 	}
+
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
