@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -95,6 +96,7 @@ func (b *batcher) addAlone(to node, cmd *command) {
 func (b *batcher) follow(to node, t turn) {
 	for batch, t := b.after(to, t); batch != nil; batch, t = b.after(to, t) {
 		b.send(to, batch...)
+		runtime.Gosched() // so that the callers just answered can join the next batch
 	}
 }
 

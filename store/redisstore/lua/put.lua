@@ -4,9 +4,11 @@
 local held, record = redis.call('GET', KEYS[1]), ARGV[1]
 
 local function put()
-  -- A full Redis lets a script finish once it has made a write that takes no
-  -- memory. Attempts under way must be able to renew and save even then.
-  redis.call('PEXPIRE', KEYS[1], ARGV[2])
-  redis.call('SET', KEYS[1], record, 'PX', ARGV[2])
+  if redis.pcall('SET', KEYS[1], record, 'PX', ARGV[2]).err then
+    -- A full Redis lets a script finish once it has made a write that takes no
+    -- memory. Attempts under way must be able to renew and save even then.
+    redis.call('PEXPIRE', KEYS[1], ARGV[2])
+    redis.call('SET', KEYS[1], record, 'PX', ARGV[2])
+  end
   return 1
 end
