@@ -8,6 +8,7 @@ func (f *figures) chart() []byte {
 	var (
 		shapes []byte
 		y      = 0
+		widest = 1.0 // a replay runs no handler, so its share can be over 1
 	)
 	for _, l := range []load{firsts, replays} {
 		y += row + 8
@@ -15,6 +16,7 @@ func (f *figures) chart() []byte {
 		for _, c := range []contender{floor, ours, peer} {
 			y += row
 			share, colour := f.rate(l, c).over(f.rate(firsts, bare)).median(), "#afb8c1"
+			widest = max(widest, share)
 			if c == ours {
 				colour = "#0969da"
 			}
@@ -23,8 +25,8 @@ func (f *figures) chart() []byte {
 			shapes = fmt.Appendf(shapes, "<text x=\"%.0f\" y=\"%d\">%.2f</text>\n", left+share*full+6, y, share)
 		}
 	}
-	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="14" fill="#1f2328">
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%.0f" height="%d" font-family="sans-serif" font-size="14" fill="#1f2328">
 <rect width="100%%" height="100%%" fill="#fff"/>
 %s</svg>
-`, left+full+50, y+row, shapes)
+`, left+widest*full+50, y+row, shapes)
 }
