@@ -27,8 +27,6 @@ const usage = `Usage:
   -force         release even a running attempt or a stored answer
 `
 
-var errHelp = flag.ErrHelp
-
 // A command is a command line that makes sense.
 type command struct {
 	release, force bool

@@ -5,6 +5,7 @@ package keys
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -19,7 +20,7 @@ import (
 // Run carries out the command line that follows the word "keys".
 func Run(ctx context.Context, args []string, stdout io.Writer) error {
 	cmd, err := parse(args)
-	if errors.Is(err, errHelp) {
+	if errors.Is(err, flag.ErrHelp) {
 		_, err = io.WriteString(stdout, usage)
 		return err
 	} else if err != nil {

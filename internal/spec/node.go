@@ -28,7 +28,7 @@ func member(node *yaml.Node, name string) (key, value *yaml.Node) {
 			return node.Content[i], Target(node.Content[i])
 		}
 	case node.Kind == yaml.MappingNode:
-		for key, value := range entries(node) {
+		for key, value := range Members(node) {
 			if Target(key).Value == name {
 				return key, Target(value)
 			}
@@ -42,24 +42,16 @@ func member(node *yaml.Node, name string) (key, value *yaml.Node) {
 func Members(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
 		seen := map[string]bool{}
-		for key, value := range entries(mapping) {
-			name := Target(key).Value
-			if !seen[name] && !yield(key, value) {
-				return
-			}
-			seen[name] = true
-		}
-	}
-}
-
-// entries is Members with the entries that others override.
-func entries(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
-	return func(yield func(key, value *yaml.Node) bool) {
 		for _, m := range merged(mapping, map[*yaml.Node]bool{}) {
 			for pair := range slices.Chunk(m.Content, 2) {
-				if pair[0].Tag != "!!merge" && !yield(pair[0], pair[1]) {
+				name := Target(pair[0]).Value
+				if pair[0].Tag == "!!merge" || seen[name] {
+					continue
+				}
+				if !yield(pair[0], pair[1]) {
 					return
 				}
+				seen[name] = true
 			}
 		}
 	}
