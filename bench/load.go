@@ -46,7 +46,7 @@ type sample struct {
 func (l load) apply(s *server, length time.Duration) (sample, error) {
 	callers := make([]*caller, l.connections)
 	for i := range callers {
-		conn, err := net.Dial("tcp", s.addr)
+		conn, err := net.Dial("tcp", s.Addr)
 		if err != nil {
 			return sample{}, err
 		}

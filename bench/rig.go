@@ -3,14 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/child"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/redistest"
 )
 
@@ -47,41 +46,23 @@ func usedMemory(rdb *redis.Client) (float64, error) {
 
 // A server is a contender's process.
 type server struct {
-	contender contender
-	addr      string
-	stdin     io.WriteCloser
-	stdout    io.Reader
+	*child.Server
 }
 
 func (r *rig) startServer(c contender, redisAddr string) (*server, error) {
-	self, err := os.Executable()
+	s, err := child.StartSelf(contenderVariable+"="+string(c), redisVariable+"="+redisAddr)
 	if err != nil {
 		return nil, err
 	}
-	s, cmd := &server{contender: c}, exec.Command(self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), contenderVariable+"="+string(c), redisVariable+"="+redisAddr), os.Stderr
-	if s.stdin, err = cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if s.stdout, err = cmd.StdoutPipe(); err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	r.closers = append(r.closers, func() {
-		_ = s.stdin.Close()
-		_ = cmd.Wait()
-	})
-	_, err = fmt.Fscanln(s.stdout, &s.addr)
-	return s, err
+	r.closers = append(r.closers, func() { _ = s.Close() })
+	return &server{s}, nil
 }
 
 type counters struct{ runs, allocations int }
 
 func (s *server) counters() (c counters, err error) {
-	if _, err = fmt.Fprintln(s.stdin); err == nil {
-		_, err = fmt.Fscanln(s.stdout, &c.runs, &c.allocations)
+	if _, err = fmt.Fprintln(s.In); err == nil {
+		_, err = fmt.Fscanln(s.Out, &c.runs, &c.allocations)
 	}
 	return c, err
 }

@@ -4,11 +4,9 @@ package plugin_test
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -18,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/child"
 )
 
 // startCapped returns the address of a server that dies if it takes over 512 MiB.
@@ -25,20 +25,10 @@ func startCapped(t *testing.T) (addr string) {
 	program := filepath.Join(t.TempDir(), "capped")
 	out, err := exec.Command("go", "build", "-o", program, "./testdata/capped").CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	cmd := exec.Command("sh", "-c", `ulimit -d 524288 && exec "$0"`, program)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "GOMEMLIMIT=350MiB"), os.Stderr
-	stdin, err := cmd.StdinPipe()
+	s, err := child.Start(exec.Command("sh", "-c", `ulimit -d 524288 && exec "$0"`, program), "GOMEMLIMIT=350MiB")
 	require.NoError(t, err)
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = stdin.Close()
-		assert.NoError(t, cmd.Wait())
-	})
-	_, err = fmt.Fscanln(stdout, &addr)
-	require.NoError(t, err)
-	return addr
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	return s.Addr
 }
 
 // endless is a body that never ends.

@@ -35,9 +35,9 @@ var faults = []fault{
 		return m.start()
 	}},
 	{"pause", false, func(ctx context.Context, _ *fleet, m *member, d time.Duration) error {
-		err := m.cmd.Process.Signal(syscall.SIGSTOP)
+		err := m.process.Signal(syscall.SIGSTOP)
 		sleep(ctx, lease+d)
-		return errors.Join(err, m.cmd.Process.Signal(syscall.SIGCONT))
+		return errors.Join(err, m.process.Signal(syscall.SIGCONT))
 	}},
 	{"lost replies", false, onEvery(3, func(context.Context) faultproxy.Fate { return faultproxy.LoseReply })},
 	{"partition", false, onEvery(1, func(context.Context) faultproxy.Fate { return faultproxy.Cut })},

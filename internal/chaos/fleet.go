@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/child"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/faultproxy"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/redistest"
 )
@@ -21,10 +21,10 @@ type fleet struct {
 }
 
 type member struct {
-	spec  serverSpec
-	proxy *faultproxy.Proxy
-	cmd   *exec.Cmd
-	addr  atomic.Pointer[string]
+	spec    serverSpec
+	proxy   *faultproxy.Proxy
+	process *child.Server
+	addr    atomic.Pointer[string]
 }
 
 func startFleet(broken string) (*fleet, error) {
@@ -73,36 +73,19 @@ func (f *fleet) close() {
 }
 
 func (m *member) start() error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	spec, _ := json.Marshal(m.spec)
-	cmd := exec.Command(self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), serverVariable+"="+string(spec)), os.Stderr
-	if _, err := cmd.StdinPipe(); err != nil {
-		return err
-	}
-	stdout, err := cmd.StdoutPipe()
+	process, err := child.StartSelf(serverVariable + "=" + string(spec))
 	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	m.cmd = cmd
-	var addr string
-	if _, err := fmt.Fscanln(stdout, &addr); err != nil {
 		return fmt.Errorf("server %d did not start: %w", m.spec.Index, err)
 	}
-	m.addr.Store(&addr)
+	m.process = process
+	m.addr.Store(&process.Addr)
 	return nil
 }
 
 func (m *member) kill() {
 	m.addr.Store(nil) // before another program can have the port
-	if m.cmd != nil {
-		_ = m.cmd.Process.Kill()
-		_ = m.cmd.Wait()
+	if m.process != nil {
+		m.process.Kill()
 	}
 }

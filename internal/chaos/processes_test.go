@@ -57,7 +57,7 @@ func (s *scene) retry(amount int) exchange {
 }
 
 func (s *scene) signal(sig syscall.Signal) {
-	require.NoError(s, s.members[0].cmd.Process.Signal(sig))
+	require.NoError(s, s.members[0].process.Signal(sig))
 }
 
 func TestAfterAKill(t *testing.T) {
