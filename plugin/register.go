@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -28,6 +27,15 @@ type Routes struct {
 	After []echo.MiddlewareFunc
 
 	strict bool // a strict server has middleware of its own
+}
+
+// Strict returns a strict server's middleware in a form that lets the plugin see
+// whether a request gets past it. Generated code calls it.
+func (routes *Routes) Strict(middlewares []engine.StrictMiddleware[echo.Context]) []engine.StrictMiddleware[echo.Context] {
+	if routes.strict = len(middlewares) > 0; !routes.strict {
+		return nil
+	}
+	return engine.GateStrict(adapter{}, middlewares)
 }
 
 // A Router is an [echo.Echo] or an [echo.Group].
@@ -56,55 +64,36 @@ func (p *Plugin) Register(router Router, routes Routes, operations []policy.Oper
 	case router == nil:
 		return errors.New("plugin: the router is nil")
 	}
-	declared, addresses := collect(declare)
-	for _, d := range declared {
-		if adder(router, d.Method) == nil {
-			return fmt.Errorf("plugin: the router cannot add a %s route", d.Method)
-		}
-	}
-	return p.engine.Register(routes.BaseURL, operations, addresses, func(i int, g *engine.Guard[echo.Context]) {
-		d := declared[i]
-		// Echo would apply route middleware anew for each request.
-		handler := engine.Chain(slices.Concat(routes.Before, d.own), protect(g, routes, d.handler))
-		if added := adder(router, d.Method)(d.Path, handler); added != nil {
-			added.Name = d.Name
-		}
-	})
-}
-
-// A declaredRoute is what generated code would give to Echo.
-type declaredRoute struct {
-	echo.Route
-	handler echo.HandlerFunc
-	own     []echo.MiddlewareFunc
-}
-
-func collect(declare func(*echo.Echo)) (declared []declaredRoute, addresses []engine.Address) {
+	var declared []engine.Route[echo.Context]
 	blank := echo.New()
 	blank.OnAddRouteHandler = func(_ string, r echo.Route, handler echo.HandlerFunc, own []echo.MiddlewareFunc) {
-		declared = append(declared, declaredRoute{r, handler, own})
-		addresses = append(addresses, engine.At(r.Method, r.Path))
+		declared = append(declared, engine.Route[echo.Context]{Method: r.Method, Path: r.Path, Add: func(g *engine.Guard[echo.Context]) {
+			protected := engine.Protect(g, routes.After, engine.Gate{Last: !routes.strict}, handler, forEcho, seal)
+			// Echo would apply route middleware anew for each request.
+			if added := add(router, r, engine.Chain(slices.Concat(routes.Before, own), protected)); added != nil {
+				added.Name = r.Name
+			}
+		}})
 	}
 	declare(blank)
-	return declared, addresses
+	return p.engine.Register(routes.BaseURL, operations, declared)
 }
 
-type addFunc = func(path string, h echo.HandlerFunc, m ...echo.MiddlewareFunc) *echo.Route
-
-// adder returns the router's way to add a route for method, or nil.
-func adder(r Router, method string) addFunc {
-	named := map[string]addFunc{
-		http.MethodConnect: r.CONNECT, http.MethodDelete: r.DELETE, http.MethodGet: r.GET,
-		http.MethodHead: r.HEAD, http.MethodOptions: r.OPTIONS, http.MethodPatch: r.PATCH,
-		http.MethodPost: r.POST, http.MethodPut: r.PUT, http.MethodTrace: r.TRACE,
+// add prefers the router's method of that name, which a wrapper of Echo may have replaced.
+func add(router Router, r echo.Route, handler echo.HandlerFunc) *echo.Route {
+	named := map[string]func(string, echo.HandlerFunc, ...echo.MiddlewareFunc) *echo.Route{
+		http.MethodConnect: router.CONNECT, http.MethodDelete: router.DELETE, http.MethodGet: router.GET,
+		http.MethodHead: router.HEAD, http.MethodOptions: router.OPTIONS, http.MethodPatch: router.PATCH,
+		http.MethodPost: router.POST, http.MethodPut: router.PUT, http.MethodTrace: router.TRACE,
 	}
-	general, ok := r.(interface {
+	if method := named[r.Method]; method != nil {
+		return method(r.Path, handler)
+	}
+	general, ok := router.(interface {
 		Add(method, path string, h echo.HandlerFunc, m ...echo.MiddlewareFunc) *echo.Route
 	})
-	if named[method] != nil || !ok {
-		return named[method]
+	if !ok {
+		panic("it has no method Add") // as routers refuse a route; Register returns it
 	}
-	return func(path string, h echo.HandlerFunc, m ...echo.MiddlewareFunc) *echo.Route {
-		return general.Add(method, path, h, m...)
-	}
+	return general.Add(r.Method, r.Path, handler)
 }

@@ -11,23 +11,27 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
 
-// An Address is a method and a path in a router's syntax, such as "POST /charges/:id".
-type Address string
+// A Route is one that generated code has declared.
+type Route[C any] struct {
+	// Path is in the router's syntax, such as "/charges/:id", and has the base URL.
+	Method, Path string
+	// Add gives the route to the router, behind its guard.
+	Add func(*Guard[C])
+}
 
-// At returns the address of a route. Like Echo and Gin, it supplies a missing first slash.
-func At(method, path string) Address { return Address(method + " /" + strings.TrimPrefix(path, "/")) }
+// address names a route. Like Echo and Gin, it supplies a missing first slash.
+func address(method, path string) string { return method + " /" + strings.TrimPrefix(path, "/") }
 
-// Register calls add with the index of each route and its guard.
-// Routes are matched to operations by method and path, never by name.
+// Register adds the routes, which are matched to operations by method and path, never by name.
 // If a marked operation matches none, nothing is added, so none can end up bare.
-func (e *Engine[C]) Register(baseURL string, operations []policy.Operation, routes []Address, add func(i int, g *Guard[C])) error {
+func (e *Engine[C]) Register(baseURL string, operations []policy.Operation, routes []Route[C]) error {
 	guards, err := e.guards(baseURL, operations)
 	if err != nil {
 		return fmt.Errorf("%s: %w", e.name, err)
 	}
 	unmatched := maps.Clone(guards)
-	for _, at := range routes {
-		delete(unmatched, at)
+	for _, r := range routes {
+		delete(unmatched, address(r.Method, r.Path))
 	}
 	if len(unmatched) > 0 {
 		return fmt.Errorf("%s: no route for the marked operations %q; generate the code again", e.name, slices.Sorted(maps.Keys(unmatched)))
@@ -39,8 +43,9 @@ func (e *Engine[C]) Register(baseURL string, operations []policy.Operation, rout
 			}
 		}
 	}
-	for i, at := range routes {
-		if reason := objection(func() { add(i, cmp.Or(guards[at], &Guard[C]{engine: e})) }); reason != "" {
+	for _, r := range routes {
+		at := address(r.Method, r.Path)
+		if reason := objection(func() { r.Add(cmp.Or(guards[at], &Guard[C]{engine: e})) }); reason != "" {
 			return fmt.Errorf("%s: the router refuses %s: %s", e.name, at, reason)
 		}
 	}
@@ -58,13 +63,13 @@ func objection(add func()) (reason string) {
 	return ""
 }
 
-func (e *Engine[C]) guards(baseURL string, operations []policy.Operation) (map[Address]*Guard[C], error) {
-	marked := map[Address]*Guard[C]{}
+func (e *Engine[C]) guards(baseURL string, operations []policy.Operation) (map[string]*Guard[C], error) {
+	marked := map[string]*Guard[C]{}
 	for _, op := range operations {
 		if op.Policy == nil {
 			continue
 		}
-		at := At(op.Method, baseURL+op.Route)
+		at := address(op.Method, baseURL+op.Route)
 		if err := op.Policy.Validate(); err != nil {
 			return nil, fmt.Errorf("the policy of %s: %w", at, err)
 		}
@@ -85,4 +90,41 @@ func Chain[M ~func(H) H, H any](middleware []M, handler H) H {
 		handler = m(handler)
 	}
 	return handler
+}
+
+// Protect puts g and then the middleware in front of handler, on a router whose handlers
+// return errors. Of those, refuse turns the plugin's own into the router's kind. One that
+// has been rendered goes on for outer middleware to learn, once seal has closed c's answer.
+func Protect[C any, H ~func(C) error, M ~func(H) H](g *Guard[C], after []M, gate Gate, handler H, refuse func(error) error, seal func(C)) H {
+	next := handler
+	if g.Marked() {
+		next = func(c C) error {
+			return gate.Pass(g.engine.adapter.Request(c).Context(), func() error { return handler(c) })
+		}
+	}
+	next = Chain(after, next)
+	return func(c C) error {
+		reach, err := g.Serve(c, next)
+		switch {
+		case err == nil:
+		case reach == Stopped:
+			return refuse(err)
+		case reach == Recorded:
+			seal(c)
+		}
+		return err
+	}
+}
+
+// A StrictMiddleware is that of a strict server on Echo or Gin.
+type StrictMiddleware[C any] = func(next func(C, any) (any, error), operation string) func(C, any) (any, error)
+
+// GateStrict returns the middleware with the last gate behind it.
+func GateStrict[C any](adapter Adapter[C], middleware []StrictMiddleware[C]) []StrictMiddleware[C] {
+	gate := func(next func(C, any) (any, error), _ string) func(C, any) (any, error) {
+		return func(c C, request any) (any, error) {
+			return PassStrict(adapter.Request(c).Context(), func() (any, error) { return next(c, request) })
+		}
+	}
+	return append([]StrictMiddleware[C]{gate}, middleware...) // the first is the innermost
 }

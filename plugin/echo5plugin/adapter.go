@@ -37,28 +37,6 @@ func (adapter) Run(c *echo.Context, next func(*echo.Context) error, rec *engine.
 	return err
 }
 
-// protect puts g and the After middleware in front of handler.
-func protect(g *engine.Guard[*echo.Context], routes Routes, handler echo.HandlerFunc) echo.HandlerFunc {
-	next := handler
-	if gate := (engine.Gate{Last: !routes.strict}); g.Marked() {
-		next = func(c *echo.Context) error {
-			return gate.Pass(c.Request().Context(), func() error { return handler(c) })
-		}
-	}
-	next = engine.Chain(routes.After, next)
-	return func(c *echo.Context) error {
-		reach, err := g.Serve(c, next)
-		switch {
-		case err == nil:
-		case reach == engine.Stopped:
-			return forEcho(err)
-		case reach == engine.Recorded:
-			seal(c) // outer middleware may learn the error, but not render it again
-		}
-		return err
-	}
-}
-
 // seal makes c's response ignore further writes. Echo calls the error handler
 // once more, and not every one checks whether the response has been sent.
 func seal(c *echo.Context) {

@@ -36,15 +36,6 @@ func (adapter) Run(c *gin.Context, next func(*gin.Context) error, rec *engine.Re
 	return err
 }
 
-// protect puts g around the After middleware.
-func protect(g *engine.Guard[*gin.Context], routes Routes) []gin.HandlerFunc {
-	chain := append([]gin.HandlerFunc{func(c *gin.Context) { serve(g, c) }}, routes.After...)
-	if !g.Marked() {
-		return chain
-	}
-	return append(chain, through(engine.Gate{Last: !routes.strict && len(routes.Middlewares) == 0}, (*gin.Context).Next))
-}
-
 // through calls next if the gate lets the request pass, and otherwise aborts it.
 func through(gate engine.Gate, next gin.HandlerFunc) gin.HandlerFunc {
 	return func(c *gin.Context) {

@@ -1,21 +1,6 @@
-// Package ginplugin gives a retried request its effect once, and its original answer
-// back, on Gin.
-//
-// Make one [Plugin] for the server, and hand it to the generated code:
-//
-//	p, err := ginplugin.New(ginplugin.Config{
-//		Store: records, // from redisstore, pgstore or memstore
-//		Scope: func(c *gin.Context) ([]string, error) { return []string{accountOf(c)}, nil },
-//	})
-//	err = api.RegisterIdempotentHandlers(router, server, p, ginplugin.Routes{})
-//
-// Call [Plugin.Shutdown] once the server has stopped. Handlers need know nothing of
-// the plugin; those that want to can use package idem.
-//
-// # Middleware
-//
-// Whatever Scope reads is set on the router or in [Routes.Before]. Request validation
-// goes in [Routes.After], whose answers are stored. A timeout can go in either.
+// Package ginplugin gives a retried request its effect once, and its original
+// answer back, on Gin. It is set up as package
+// [github.com/oapi-idempotency/oapi-idempotency/plugin] describes, and as the example shows.
 //
 // Middleware that makes answers of the errors in c.Errors belongs in [Routes.After].
 // What it writes from further out cannot be stored, and is logged as a mistake. A

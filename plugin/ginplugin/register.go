@@ -2,6 +2,7 @@ package ginplugin
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/gin-gonic/gin"
@@ -49,6 +50,12 @@ func (routes Routes) HandlerMiddlewares() []gin.HandlerFunc {
 	return append(slices.Clip(routes.Middlewares), through(engine.Gate{Last: true}, func(*gin.Context) {}))
 }
 
+// Strict does the same for a strict server's middleware. Generated code calls it.
+func (routes *Routes) Strict(middlewares []engine.StrictMiddleware[*gin.Context]) []engine.StrictMiddleware[*gin.Context] {
+	routes.strict = true
+	return engine.GateStrict(adapter{}, middlewares)
+}
+
 // An Endpoint is a route as generated code declares it.
 type Endpoint struct {
 	// Path is in Gin's syntax, without the base URL.
@@ -71,12 +78,32 @@ func (p *Plugin) Register(router gin.IRoutes, routes Routes, operations []policy
 	if routes.strict {
 		followRequests(router)
 	}
-	addresses := make([]engine.Address, len(endpoints))
-	for i, e := range endpoints {
-		addresses[i] = engine.At(e.Method, routes.BaseURL+e.Path)
+	var declared []engine.Route[*gin.Context]
+	for _, e := range endpoints {
+		path := routes.BaseURL + e.Path
+		declared = append(declared, engine.Route[*gin.Context]{Method: e.Method, Path: path, Add: func(g *engine.Guard[*gin.Context]) {
+			router.Handle(e.Method, path, routes.chain(g, e.Handler)...)
+		}})
 	}
-	return p.engine.Register(routes.BaseURL, operations, addresses, func(i int, g *engine.Guard[*gin.Context]) {
-		e := endpoints[i]
-		router.Handle(e.Method, routes.BaseURL+e.Path, slices.Concat(routes.Before, protect(g, routes), []gin.HandlerFunc{e.Handler})...)
-	})
+	return p.engine.Register(routes.BaseURL, operations, declared)
+}
+
+// chain returns all that runs for a route.
+func (routes Routes) chain(g *engine.Guard[*gin.Context], handler gin.HandlerFunc) []gin.HandlerFunc {
+	chain := slices.Concat(routes.Before, []gin.HandlerFunc{func(c *gin.Context) { serve(g, c) }}, routes.After)
+	if g.Marked() {
+		chain = append(chain, through(engine.Gate{Last: !routes.strict && len(routes.Middlewares) == 0}, (*gin.Context).Next))
+	}
+	return append(chain, handler)
+}
+
+// followRequests has each *gin.Context of the router's engine end with its request's
+// context. A strict handler has no other, and by default it never ends.
+func followRequests(router gin.IRoutes) {
+	switch r := router.(type) {
+	case *gin.Engine:
+		r.ContextWithFallback = true
+	case *gin.RouterGroup: // which has no method that leads to its engine
+		(*gin.Engine)(reflect.ValueOf(r).Elem().FieldByName("engine").UnsafePointer()).ContextWithFallback = true
+	}
 }

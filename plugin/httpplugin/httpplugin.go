@@ -1,21 +1,6 @@
 // Package httpplugin gives a retried request its effect once, and its original
-// answer back, on net/http, chi and gorilla.
-//
-// Make one [Plugin] for the server, and hand it to the generated code:
-//
-//	p, err := httpplugin.New(httpplugin.Config{
-//		Store: records, // from redisstore, pgstore or memstore
-//		Scope: func(r *http.Request) ([]string, error) { return []string{accountOf(r)}, nil },
-//	})
-//	err = api.RegisterIdempotentHandlers(router, server, p, httpplugin.Routes{})
-//
-// Call [Plugin.Shutdown] once the server has stopped. Handlers need know nothing of
-// the plugin; those that want to can use package idem.
-//
-// # Middleware
-//
-// Whatever Scope reads is set on the router or in [Routes.Before]. Request validation
-// goes in [Routes.After], whose answers are stored. A timeout can go in either.
+// answer back, on net/http, chi and gorilla. It is set up as package
+// [github.com/oapi-idempotency/oapi-idempotency/plugin] describes, and as the example shows.
 //
 // A handler that writes nothing and is past its deadline is answered with a 504. One
 // that [http.TimeoutHandler] leaves behind never runs beside its retry.

@@ -1,9 +1,11 @@
 package httpplugin
 
 import (
+	"context"
 	"errors"
 	"net/http"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/core/attempt"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/engine"
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
@@ -57,6 +59,29 @@ func (routes Routes) HandlerMiddlewares() []Middleware {
 	return watched
 }
 
+// Strict does the same for a strict server's middleware. Generated code calls it.
+func (routes *Routes) Strict(middlewares []strictMiddleware) []strictMiddleware { //nolint:revive // an alias, for generated code
+	if routes.strict = len(middlewares) > 0; !routes.strict {
+		return nil
+	}
+	return append([]strictMiddleware{lastGate}, middlewares...) // the first is the innermost
+}
+
+type (
+	strictHandler    = func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error)
+	strictMiddleware = func(next strictHandler, operation string) strictHandler
+)
+
+func lastGate(next strictHandler, _ string) strictHandler {
+	return func(ctx context.Context, w http.ResponseWriter, r *http.Request, request any) (any, error) {
+		watched := r.Context()
+		if attempt.From(watched) != nil {
+			watched = ctx // the handler's, to which middleware may have given a deadline
+		}
+		return engine.PassStrict(watched, func() (any, error) { return next(ctx, w, r, request) })
+	}
+}
+
 // An Endpoint is a route as generated code declares it.
 type Endpoint struct {
 	// Path is in the router's syntax, without the base URL.
@@ -73,12 +98,12 @@ func (p *Plugin) Register(add func(method, path string, h http.Handler), routes 
 	if p == nil || p.engine == nil {
 		return errors.New("httpplugin: the Plugin must come from httpplugin.New")
 	}
-	addresses := make([]engine.Address, len(endpoints))
-	for i, e := range endpoints {
-		addresses[i] = engine.At(e.Method, routes.BaseURL+e.Path)
+	var declared []engine.Route[*call]
+	for _, e := range endpoints {
+		path := routes.BaseURL + e.Path
+		declared = append(declared, engine.Route[*call]{Method: e.Method, Path: path, Add: func(g *engine.Guard[*call]) {
+			add(e.Method, path, engine.Chain(routes.Before, p.protect(g, routes, e.Handler)))
+		}})
 	}
-	return p.engine.Register(routes.BaseURL, operations, addresses, func(i int, g *engine.Guard[*call]) {
-		e := endpoints[i]
-		add(e.Method, routes.BaseURL+e.Path, engine.Chain(routes.Before, p.protect(g, routes, e.Handler)))
-	})
+	return p.engine.Register(routes.BaseURL, operations, declared)
 }
