@@ -8,9 +8,10 @@
 package memstore
 
 import (
-	"container/heap"
 	"context"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +19,13 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-// overhead is about what a record takes beside its answer, in bytes.
-const overhead = 256
+const (
+	// overhead is about what a record takes beside its answer, in bytes.
+	overhead = 256
+	// sweepRest is the pause between two sweeps, for each record that is left. It is
+	// some hundred times what a sweep takes.
+	sweepRest = 10 * time.Microsecond
+)
 
 // A Store is a bounded [store.Store] in memory. When it is full it refuses new
 // keys until old ones expire; it never drops a live record. It is safe for
@@ -27,17 +33,36 @@ const overhead = 256
 type Store struct {
 	maxBytes int
 
-	mu      sync.Mutex
-	bytes   int
-	entries map[store.Key]*entry
-	expiry  expiryQueue
-	titles  []string
+	mu        sync.Mutex
+	bytes     int
+	entries   map[store.Key]entry
+	nextSweep time.Time
+	titles    []string
 }
 
-var (
-	_ store.Store    = (*Store)(nil)
-	_ store.Registry = (*Store)(nil)
-)
+var _ interface {
+	store.Store
+	store.Admin
+	store.Registry
+} = (*Store)(nil)
+
+// An entry is a record as it was written: Running or Done.
+type entry struct {
+	store.Record
+	leaseEnd time.Time
+}
+
+// at returns what time has made of the record. The zero entry is free.
+func (e entry) at(now time.Time) store.Record {
+	switch {
+	case now.Before(e.leaseEnd):
+	case !now.Before(e.Expires):
+		return store.Record{State: store.Free}
+	case e.State == store.Running:
+		e.State = store.Abandoned
+	}
+	return e.Record
+}
 
 // An Option changes a default of [New].
 type Option func(*Store)
@@ -50,7 +75,7 @@ func MaxBytes(n int) Option {
 
 // New returns an empty store.
 func New(options ...Option) *Store {
-	s := &Store{maxBytes: 128 << 20, entries: map[store.Key]*entry{}}
+	s := &Store{maxBytes: 128 << 20, entries: map[store.Key]entry{}}
 	for _, option := range options {
 		option(s)
 	}
@@ -59,62 +84,83 @@ func New(options ...Option) *Store {
 
 // Claim implements [store.Store].
 func (s *Store) Claim(_ context.Context, a store.Attempt) (store.Record, error) {
-	defer s.lock().Unlock()
-	e := s.entries[a.Key]
-	if e == nil {
-		if s.bytes+overhead > s.maxBytes {
-			return store.Record{}, fmt.Errorf("%w: memstore is at its limit of %d bytes", store.ErrFull, s.maxBytes)
-		}
-		e = leased(a)
-		s.put(e)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if held := s.entries[a.Key].at(time.Now()); held.State != store.Free {
+		return held, nil
 	}
-	return e.record(), nil
+	if s.sweep(); s.bytes+overhead > s.maxBytes {
+		return store.Record{}, fmt.Errorf("%w: memstore is at its limit of %d bytes", store.ErrFull, s.maxBytes)
+	}
+	s.put(a.Key, leased(a))
+	return s.entries[a.Key].Record, nil
 }
 
 // TakeOver implements [store.Store].
 func (s *Store) TakeOver(_ context.Context, a store.Attempt, from store.Owner) error {
-	defer s.lock().Unlock()
-	e := s.entries[a.Key]
-	if !e.unsettledBy(a.Owner) && (!e.unsettledBy(from) || e.state() != store.Abandoned) {
-		return store.ErrLost
-	}
-	s.put(leased(a))
-	return nil
+	return s.putIf(a.Key, leased(a), func(held store.Record) bool {
+		return held.State == store.Abandoned && held.Owner == from || unsettledBy(a, held)
+	})
 }
 
 // Renew implements [store.Store].
 func (s *Store) Renew(_ context.Context, a store.Attempt) error {
-	defer s.lock().Unlock()
-	if !s.entries[a.Key].unsettledBy(a.Owner) {
-		return store.ErrLost
-	}
-	s.put(leased(a))
-	return nil
+	return s.putIf(a.Key, leased(a), func(held store.Record) bool { return unsettledBy(a, held) })
 }
 
 // Save implements [store.Store].
 func (s *Store) Save(_ context.Context, a store.Attempt, answer []byte) error {
-	defer s.lock().Unlock()
-	if s.heldByOther(a) {
-		return store.ErrLost
-	}
-	s.put(saved(a, answer))
-	return nil
+	return s.settle(a, store.Record{State: store.Done, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires, Answer: answer})
 }
 
 // Release implements [store.Store].
 func (s *Store) Release(_ context.Context, a store.Attempt) error {
-	defer s.lock().Unlock()
-	if s.heldByOther(a) {
-		return store.ErrLost
+	return s.settle(a, store.Record{State: store.Free})
+}
+
+// Inspect implements [store.Admin].
+func (s *Store) Inspect(_ context.Context, key store.Key) (store.Record, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.entries[key].at(time.Now()), nil
+}
+
+// List implements [store.Admin].
+func (s *Store) List(ctx context.Context, states ...store.State) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		s.mu.Lock()
+		keys := slices.Collect(maps.Keys(s.entries))
+		s.mu.Unlock()
+		for _, key := range keys {
+			if err := ctx.Err(); err != nil {
+				yield(store.Entry{}, err)
+				return
+			}
+			held, _ := s.Inspect(ctx, key)
+			held.Answer = nil
+			wanted := held.State != store.Free && (len(states) == 0 || slices.Contains(states, held.State))
+			if wanted && !yield(store.Entry{Key: key, Record: held}, nil) {
+				return
+			}
+		}
 	}
-	s.remove(a.Key)
-	return nil
+}
+
+// Replace implements [store.Admin].
+func (s *Store) Replace(_ context.Context, key store.Key, seen, next store.Record) error {
+	if next.State != store.Done && next.State != store.Free {
+		return fmt.Errorf("memstore: a record cannot be replaced by one that is %q", next.State)
+	}
+	next.Origin = store.Origin{}
+	return s.putIf(key, entry{Record: next}, func(held store.Record) bool {
+		return held.State != store.Free && held.State == seen.State && held.Owner == seen.Owner
+	})
 }
 
 // Enrol implements [store.Registry].
 func (s *Store) Enrol(_ context.Context, title string, known []string) error {
-	defer s.lock().Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if slices.Contains(s.titles, title) {
 		return nil
 	}
@@ -125,32 +171,54 @@ func (s *Store) Enrol(_ context.Context, title string, known []string) error {
 	return nil
 }
 
-// lock locks the store and drops what has expired, so that nothing else need
-// think about expiry.
-func (s *Store) lock() *sync.Mutex {
+func leased(a store.Attempt) entry {
+	running := store.Record{State: store.Running, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires, Origin: a.Origin}
+	return entry{running, time.Now().Add(a.Lease)}
+}
+
+func unsettledBy(a store.Attempt, held store.Record) bool {
+	return held.Owner == a.Owner && (held.State == store.Running || held.State == store.Abandoned)
+}
+
+func (s *Store) settle(a store.Attempt, next store.Record) error {
+	return s.putIf(a.Key, entry{Record: next}, func(held store.Record) bool { return held.State == store.Free || held.Owner == a.Owner })
+}
+
+func (s *Store) putIf(key store.Key, e entry, allowed func(held store.Record) bool) error {
 	s.mu.Lock()
-	for now := time.Now(); len(s.expiry) > 0 && !s.expiry[0].end().After(now); {
-		s.remove(s.expiry[0].Key)
+	defer s.mu.Unlock()
+	if !allowed(s.entries[key].at(time.Now())) {
+		return store.ErrLost
 	}
-	return &s.mu
+	s.put(key, e)
+	return nil
 }
 
-func (s *Store) heldByOther(a store.Attempt) bool {
-	e := s.entries[a.Key]
-	return e != nil && e.Owner != a.Owner
-}
-
-func (s *Store) put(e *entry) {
-	s.remove(e.Key)
-	s.entries[e.Key] = e
-	s.bytes += overhead + cap(e.answer)
-	heap.Push(&s.expiry, e)
+func (s *Store) put(key store.Key, e entry) {
+	s.remove(key)
+	if e.State != store.Free {
+		s.entries[key] = e
+		s.bytes += overhead + cap(e.Answer)
+	}
 }
 
 func (s *Store) remove(key store.Key) {
-	if e := s.entries[key]; e != nil {
+	if e, found := s.entries[key]; found {
 		delete(s.entries, key)
-		s.bytes -= overhead + cap(e.answer)
-		heap.Remove(&s.expiry, e.index)
+		s.bytes -= overhead + cap(e.Answer)
 	}
+}
+
+// sweep gives back the room of expired records, unless it has just done so.
+func (s *Store) sweep() {
+	now := time.Now()
+	if now.Before(s.nextSweep) {
+		return
+	}
+	for key, e := range s.entries {
+		if e.at(now).State == store.Free {
+			s.remove(key)
+		}
+	}
+	s.nextSweep = now.Add(time.Duration(len(s.entries)) * sweepRest)
 }

@@ -17,11 +17,10 @@ import (
 )
 
 func TestStore(t *testing.T) {
-	storetest.Run(t, memstore.New())
-}
-
-func TestAdmin(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, struct{ store.Store }{memstore.New()}) // the suite may ask for nothing more
 	storetest.RunAdmin(t, memstore.New())
+	storetest.RunRegistry(t, func(*testing.T) store.Registry { return memstore.New() })
 }
 
 func attempt(n int, owner store.Owner) store.Attempt {
@@ -61,8 +60,4 @@ func ExampleMaxBytes() {
 	_, err := records.Claim(context.Background(), attempt(1, 1))
 	fmt.Println(errors.Is(err, store.ErrFull))
 	// Output: true
-}
-
-func TestRegistry(t *testing.T) {
-	storetest.RunRegistry(t, func(*testing.T) store.Registry { return memstore.New() })
 }
