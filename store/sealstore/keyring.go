@@ -53,11 +53,6 @@ func besideRecord(key store.Key, label string) binding {
 	return slices.Concat(answerOf(key, store.Fingerprint{}), []byte("/"+label))
 }
 
-// additionalData is what the tag covers besides the text.
-func (b binding) additionalData(sealed []byte) []byte {
-	return slices.Concat(sealed[:nonceAt], b)
-}
-
 // A keyID names a key without revealing it: the start of its SHA-256.
 type keyID [4]byte
 
@@ -65,19 +60,6 @@ type keyID [4]byte
 type keyring struct {
 	ids     []keyID
 	ciphers []cipher.AEAD
-}
-
-func newKeyring(keys [][]byte) (keyring, error) {
-	var ring keyring
-	if len(keys) == 0 {
-		return ring, errors.New("Config.Keys is empty")
-	}
-	for i, key := range keys {
-		if err := ring.add(key); err != nil {
-			return ring, fmt.Errorf("Config.Keys[%d]: %w", i, err)
-		}
-	}
-	return ring, nil
 }
 
 func (k *keyring) add(key []byte) error {
@@ -106,7 +88,7 @@ func (k *keyring) seal(to binding, answer []byte) []byte {
 	copy(head[idAt:], k.ids[0][:])
 	nonce := head[nonceAt:]
 	_, _ = rand.Read(nonce) // never fails
-	return k.ciphers[0].Seal(head, nonce, answer, to.additionalData(head))
+	return k.ciphers[0].Seal(head, nonce, answer, slices.Concat(head[:nonceAt], to))
 }
 
 // open leaves sealed as it is, since it may be the store's own copy. Its error is a
@@ -120,7 +102,7 @@ func (k *keyring) open(at binding, sealed []byte) ([]byte, error) {
 	if i < 0 {
 		return nil, fmt.Errorf("was sealed with key %x, and Config.Keys has only %x", id, k.ids)
 	}
-	answer, err := k.ciphers[i].Open(nil, sealed[nonceAt:textAt], sealed[textAt:], at.additionalData(sealed))
+	answer, err := k.ciphers[i].Open(nil, sealed[nonceAt:textAt], sealed[textAt:], slices.Concat(sealed[:nonceAt], at))
 	if err != nil {
 		return nil, fmt.Errorf("was changed or belongs to another record; it was sealed with key %x", id)
 	}

@@ -20,6 +20,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
@@ -54,13 +55,15 @@ const (
 // A Store is a [store.Store] that seals the answers of the one it wraps. It is
 // safe for concurrent use, and has nothing to close.
 type Store struct {
-	next store.Store
-	keys keyring
-	mode Mode
+	wrapped // which takes the calls that carry no answer
+	keys    keyring
+	mode    Mode
 }
 
+type wrapped = store.Store
+
 var (
-	_ store.Store  = (*Store)(nil)
+	_ store.Admin  = (*Store)(nil)
 	_ store.Sealer = (*Store)(nil)
 )
 
@@ -71,46 +74,83 @@ func New(next store.Store, cfg Config) (*Store, error) {
 		return nil, errors.New("sealstore: there is no store to wrap")
 	case cfg.Mode < SealedOnly || cfg.Mode > WritePlain:
 		return nil, fmt.Errorf("sealstore: Config.Mode is %d, not SealedOnly, ReadPlain or WritePlain", cfg.Mode)
+	case len(cfg.Keys) == 0:
+		return nil, errors.New("sealstore: Config.Keys is empty")
 	}
-	keys, err := newKeyring(cfg.Keys)
-	if err != nil {
-		return nil, fmt.Errorf("sealstore: %w", err)
+	s := &Store{wrapped: next, mode: cfg.Mode}
+	for i, key := range cfg.Keys {
+		if err := s.keys.add(key); err != nil {
+			return nil, fmt.Errorf("sealstore: Config.Keys[%d]: %w", i, err)
+		}
 	}
-	return &Store{next: next, keys: keys, mode: cfg.Mode}, nil
+	return s, nil
 }
 
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error) {
-	held, err := s.next.Claim(ctx, a)
+	held, err := s.wrapped.Claim(ctx, a)
 	if err != nil {
 		return held, err
 	}
 	return s.open(a.Key, held)
 }
 
-// TakeOver implements [store.Store].
-func (s *Store) TakeOver(ctx context.Context, a store.Attempt, from store.Owner) error {
-	return s.next.TakeOver(ctx, a, from)
-}
-
-// Renew implements [store.Store].
-func (s *Store) Renew(ctx context.Context, a store.Attempt) error {
-	return s.next.Renew(ctx, a)
-}
-
 // Save implements [store.Store].
 func (s *Store) Save(ctx context.Context, a store.Attempt, answer []byte) error {
-	return s.next.Save(ctx, a, s.seal(answerOf(a.Key, a.Fingerprint), answer))
+	return s.wrapped.Save(ctx, a, s.seal(answerOf(a.Key, a.Fingerprint), answer))
 }
 
-// Release implements [store.Store].
-func (s *Store) Release(ctx context.Context, a store.Attempt) error {
-	return s.next.Release(ctx, a)
+// Inspect implements [store.Admin]. If only the answer cannot be opened, the rest
+// of the record comes with the error, so that it can still be replaced.
+//
+// Like List and Replace, it fails with [errors.ErrUnsupported] unless the wrapped
+// store is an Admin.
+func (s *Store) Inspect(ctx context.Context, key store.Key) (store.Record, error) {
+	admin, err := s.admin()
+	if err != nil {
+		return store.Record{}, err
+	}
+	held, err := admin.Inspect(ctx, key)
+	if err != nil {
+		return held, err
+	}
+	return s.open(key, held)
+}
+
+// List implements [store.Admin]. It reads no answers, and so also lists records
+// whose answers would not open.
+func (s *Store) List(ctx context.Context, states ...store.State) iter.Seq2[store.Entry, error] {
+	admin, err := s.admin()
+	if err != nil {
+		return func(yield func(store.Entry, error) bool) { yield(store.Entry{}, err) }
+	}
+	return admin.List(ctx, states...)
+}
+
+// Replace implements [store.Admin], and seals next's answer as Save would.
+func (s *Store) Replace(ctx context.Context, key store.Key, seen, next store.Record) error {
+	admin, err := s.admin()
+	if err != nil {
+		return err
+	}
+	seen.Answer = nil // it is in the clear, and is not compared
+	if next.State == store.Done {
+		next.Answer = s.seal(answerOf(key, next.Fingerprint), next.Answer)
+	}
+	return admin.Replace(ctx, key, seen, next)
+}
+
+func (s *Store) admin() (store.Admin, error) {
+	admin, ok := store.As[store.Admin](s.wrapped)
+	if !ok {
+		return nil, fmt.Errorf("sealstore: %w: the wrapped %T is not a store.Admin", errors.ErrUnsupported, s.wrapped)
+	}
+	return admin, nil
 }
 
 // Unwrap lets [store.As] find the wrapped store's other powers. That is no way around
 // the seal for a [store.Admin], as a Store always is one itself.
-func (s *Store) Unwrap() store.Store { return s.next }
+func (s *Store) Unwrap() store.Store { return s.wrapped }
 
 // Seal implements [store.Sealer].
 func (s *Store) Seal(key store.Key, label string, text []byte) []byte {
@@ -139,8 +179,6 @@ func (s *Store) seal(to binding, answer []byte) []byte {
 	return s.keys.seal(to, answer)
 }
 
-var errPlain = errors.New("is not sealed; until plain answers have expired, set Config.Mode to ReadPlain")
-
 // open returns the record with its answer in the clear, or with none and an error.
 func (s *Store) open(key store.Key, r store.Record) (_ store.Record, err error) {
 	switch {
@@ -148,7 +186,7 @@ func (s *Store) open(key store.Key, r store.Record) (_ store.Record, err error) 
 	case isSealed(r.Answer):
 		r.Answer, err = s.keys.open(answerOf(key, r.Fingerprint), r.Answer)
 	case s.mode == SealedOnly:
-		r.Answer, err = nil, errPlain
+		r.Answer, err = nil, errors.New("is not sealed; until plain answers have expired, set Config.Mode to ReadPlain")
 	}
 	if err != nil {
 		return r, fmt.Errorf("sealstore: %w: its answer %w", store.ErrUnreadable, err)

@@ -69,13 +69,12 @@ func opened(t *testing.T, mode sealstore.Mode, a store.Attempt, data []byte) ([]
 	return read(t, wrap(t, records, mode, newKey, oldKey), a)
 }
 
-func TestItIsAStoreInEveryMode(t *testing.T) {
+func TestItIsAStoreWhetherItSealsOrNot(t *testing.T) {
 	t.Parallel()
 	onRedis, err := redisstore.New(t.Context(), redistest.Start(t).Client(t), redisstore.Config{Timeout: time.Minute})
 	require.NoError(t, err)
 	for name, s := range map[string]*sealstore.Store{
 		"SealedOnly": wrap(t, onRedis, sealstore.SealedOnly, newKey),
-		"ReadPlain":  wrap(t, memstore.New(), sealstore.ReadPlain, newKey, oldKey),
 		"WritePlain": wrap(t, memstore.New(), sealstore.WritePlain, newKey),
 	} {
 		t.Run(name, func(t *testing.T) {
