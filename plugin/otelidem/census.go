@@ -45,14 +45,8 @@ func observeKeys(meter metric.Meter, records store.Store, admin store.Admin) err
 	age, err2 := meter.Float64ObservableGauge("idempotency.in_doubt.age", metric.WithUnit("s"),
 		metric.WithDescription("How long ago the oldest of those attempts began."))
 	c := &census{records: records, admin: admin, born: time.Now()}
-	s := &survey[map[string]tally]{of: "keys", count: c.take}
-	return errors.Join(err1, err2, s.publish(meter, func(o metric.Observer, found map[string]tally) {
-		for operation, t := range found {
-			of := metric.WithAttributes(operationKey.String(operation))
-			o.ObserveInt64(count, int64(t.count), of)
-			o.ObserveFloat64(age, t.age(), of)
-		}
-	}, count, age))
+	s := &survey{of: "keys", byOperation: true, take: c.take}
+	return errors.Join(err1, err2, s.publish(meter, count, age))
 }
 
 // take returns nil if another server does the counting.

@@ -68,24 +68,7 @@ func Instrument(records store.Store, cfg Config) (store.Store, idem.Observer, er
 	if cfg.TracerProvider == nil {
 		cfg.TracerProvider = otel.GetTracerProvider()
 	}
-	meter := cfg.meter()
-	t, err := newTelemetry(meter, cfg.TracerProvider.Tracer(scope))
-	if err = errors.Join(err, observeStore(meter, records, cfg.Admin)); err != nil {
-		return nil, idem.Observer{}, fmt.Errorf("otelidem: %w", err)
-	}
-	t.backlogChanged(0) // so that the series exists before it matters
-	return timedStore{records, t}, idem.Observer{Request: t.request, Backlog: t.backlogChanged, Dropped: t.writeDropped}, nil
-}
-
-type telemetry struct {
-	tracer            trace.Tracer
-	requests, dropped metric.Int64Counter
-	backlog           metric.Int64UpDownCounter
-	storeDuration     metric.Float64Histogram
-}
-
-func newTelemetry(meter metric.Meter, tracer trace.Tracer) (*telemetry, error) {
-	t := &telemetry{tracer: tracer}
+	meter, t := cfg.meter(), &telemetry{tracer: cfg.TracerProvider.Tracer(scope)}
 	var errs [4]error
 	t.requests, errs[0] = meter.Int64Counter("idempotency.requests", metric.WithUnit("{request}"),
 		metric.WithDescription("Requests to marked operations and calls of functions, by outcome."))
@@ -96,7 +79,25 @@ func newTelemetry(meter metric.Meter, tracer trace.Tracer) (*telemetry, error) {
 	t.storeDuration, errs[3] = meter.Float64Histogram("idempotency.store.duration", metric.WithUnit("s"),
 		metric.WithDescription("How long calls to the store take."),
 		metric.WithExplicitBucketBoundaries(.0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5))
-	return t, errors.Join(errs[:]...)
+	if err := errors.Join(errors.Join(errs[:]...), observeStore(meter, records, cfg.Admin)); err != nil {
+		return nil, idem.Observer{}, fmt.Errorf("otelidem: %w", err)
+	}
+	observer := idem.Observer{
+		Request: t.request,
+		Backlog: func(change int) { t.backlog.Add(context.Background(), int64(change)) },
+		Dropped: func(operation string) {
+			t.dropped.Add(context.Background(), 1, metric.WithAttributes(operationKey.String(operation)))
+		},
+	}
+	observer.Backlog(0) // so that the series exists before it matters
+	return timedStore{records, t}, observer, nil
+}
+
+type telemetry struct {
+	tracer            trace.Tracer
+	requests, dropped metric.Int64Counter
+	backlog           metric.Int64UpDownCounter
+	storeDuration     metric.Float64Histogram
 }
 
 func (t *telemetry) request(ctx context.Context, operation string) (context.Context, func(idem.Outcome)) {
@@ -111,12 +112,4 @@ func (t *telemetry) request(ctx context.Context, operation string) (context.Cont
 		}
 		span.End()
 	}
-}
-
-func (t *telemetry) backlogChanged(change int) {
-	t.backlog.Add(context.Background(), int64(change))
-}
-
-func (t *telemetry) writeDropped(operation string) {
-	t.dropped.Add(context.Background(), 1, metric.WithAttributes(operationKey.String(operation)))
 }

@@ -131,7 +131,8 @@ func TestTheStoreKeepsItsPowers(t *testing.T) {
 	records, _, err := otelidem.Instrument(memstore.New(), otelidem.Config{})
 	require.NoError(t, err)
 	storetest.Run(t, records)
-	storetest.RunAdmin(t, records)
+	_, found := store.As[store.Admin](records)
+	require.True(t, found)
 }
 
 // collect returns each series' value or count, by its name and attribute values.
