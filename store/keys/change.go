@@ -7,29 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/answer"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/owner"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/result"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
-)
-
-// The reasons for which a change is refused. With these, nothing was changed.
-var (
-	// ErrChanged means that the key is no longer as it was seen. Look again.
-	ErrChanged = errors.New("the key has changed since it was shown")
-	// ErrRunning means that a handler holds the key's lease.
-	ErrRunning = errors.New("the request is still running")
-	// ErrDone means that the key is bound to an answer.
-	ErrDone = errors.New("the request has finished")
-	// ErrFree means that the key is bound to no request that an answer could be for.
-	ErrFree = errors.New("the key is not bound")
-	// ErrSteps means that the change would contradict a step. See [Options].
-	ErrSteps = errors.New("steps of the request have committed")
-	// ErrNoSteps means that the key's server has steps, and the manager does not.
-	ErrNoSteps = errors.New("the key's server has steps, which have not been looked at")
-	// ErrKind means that an answer was given for a function, or a result for a route.
-	ErrKind = errors.New("a route's key takes an answer, and a function's a result")
 )
 
 // A Change says what was done to a key.
@@ -39,66 +22,40 @@ type Change struct {
 	Before, After Info
 }
 
-// Options say how far a change may go. The zero value is the safe one.
-type Options struct {
-	// Force allows the change of a Running or a Done key. A running handler then
-	// loses its key, and may still have its effect. It also allows an answer that is a
-	// failure although steps have committed, or any answer while one is unsettled,
-	// unfinished or torn.
-	Force bool
-
-	// The release of a key that has steps needs one of these two, even with Force.
-
-	// Resume says that the steps' effects stand. The retry skips them, and goes on.
-	Resume bool
-	// Undone names each of the steps, whose effects have all been undone. With Force,
-	// they are forgotten and the retry starts again. The key must not be Running.
-	Undone []string
-}
-
-func (o Options) allow(state store.State) error {
-	switch {
-	case state == store.Running && !o.Force:
-		return ErrRunning
-	case state == store.Done && !o.Force:
-		return ErrDone
-	}
-	return nil
-}
-
 // Release frees an abandoned key, so that the next request with it runs. It is for
 // a request that had no effect outside its steps. A free key is left as it is.
 //
 // Make sure first that the attempt's server is dead or has moved on. One that is
 // only stalled can still finish its handler.
 func (m *Manager) Release(ctx context.Context, seen Info, opts Options) (Change, error) {
-	now, held, err := m.confirm(ctx, seen)
-	switch err = cmp.Or(err, opts.allow(now.State), opts.allowRelease(now.Journal.Steps)); {
+	now, err := m.confirm(ctx, seen)
+	switch err = cmp.Or(err, opts.allowState(now.State), opts.allowRelease(now.Journal.Steps)); {
 	case err != nil:
-	case len(opts.Undone) > 0 && now.State == store.Running:
-		err = ErrRunning
 	case len(opts.Undone) > 0:
-		return m.forget(ctx, now, held, opts.Undone)
-	case held.State != store.Free:
-		return m.replace(ctx, now, held, successor(held, store.Free, nil), now.Journal)
+		return m.forget(ctx, now, opts.Undone)
+	case now.State != store.Free && now.State != Bound:
+		return m.replace(ctx, now, store.Free, nil, now.Journal)
 	}
-	return Change{Before: now, After: now}, err
+	return unchanged(now, err)
 }
 
 // Resolve stores the answer to an abandoned key's request. It is for a request that
 // did have its effect. Until the key expires, the same request gets that answer as
 // a replay, no further step of it runs, and a late answer of the attempt's own is not stored.
 func (m *Manager) Resolve(ctx context.Context, seen Info, a Answer, opts Options) (Change, error) {
-	if err := a.check(); err != nil {
+	stored, err := a.storable()
+	if err != nil {
 		return Change{}, fmt.Errorf("the answer cannot be replayed: %w", err)
 	}
-	return m.resolve(ctx, seen, opts, a.Status >= http.StatusBadRequest, func(now Info) ([]byte, bool) {
-		if now.Answer != nil {
-			a.RequestID = cmp.Or(a.RequestID, now.Answer.RequestID)
-		}
-		a.RequestID = cmp.Or(a.RequestID, now.Origin.RequestID)
-		return a.encode(), !now.Function
-	})
+	now, err := m.confirm(ctx, seen)
+	if err = cmp.Or(err, opts.allowState(now.State), opts.allowAnswer(now, a.Status >= http.StatusBadRequest, !now.Function)); err != nil {
+		return unchanged(now, err)
+	}
+	if now.Answer != nil {
+		stored.RequestID = cmp.Or(stored.RequestID, now.Answer.RequestID)
+	}
+	stored.RequestID = cmp.Or(stored.RequestID, now.Origin.RequestID)
+	return m.replace(ctx, now, store.Done, stored.Encode(), now.Journal)
 }
 
 // ResolveFunction is [Manager.Resolve] for the call of a function.
@@ -107,25 +64,12 @@ func (m *Manager) ResolveFunction(ctx context.Context, seen Info, r Result, opts
 	if err != nil {
 		return Change{}, fmt.Errorf("the result cannot be stored: %w", err)
 	}
-	return m.resolve(ctx, seen, opts, r.Value == nil, func(now Info) ([]byte, bool) {
-		return stored, now.Function || now.Answer == nil && now.Origin.Operation == ""
-	})
-}
-
-// resolve stores what encode returns, if that suits the key.
-func (m *Manager) resolve(ctx context.Context, seen Info, opts Options, failure bool, encode func(Info) (_ []byte, suits bool)) (Change, error) {
-	now, held, err := m.confirm(ctx, seen)
-	stored, suits := encode(now)
-	switch err = cmp.Or(err, opts.allow(now.State), opts.allowAnswer(now.Journal.Steps, failure)); {
-	case err != nil:
-	case now.State == store.Free:
-		err = ErrFree
-	case !suits && !opts.Force:
-		err = ErrKind
-	default:
-		return m.replace(ctx, now, held, successor(held, store.Done, stored), now.Journal)
+	now, err := m.confirm(ctx, seen)
+	suits := now.Function || now.Answer == nil && now.Origin.Operation == ""
+	if err = cmp.Or(err, opts.allowState(now.State), opts.allowAnswer(now, r.Value == nil, suits)); err != nil {
+		return unchanged(now, err)
 	}
-	return Change{Before: now, After: now}, err
+	return m.replace(ctx, now, store.Done, stored, now.Journal)
 }
 
 // Erase drops a key's stored answer, headers included, and the results of its steps.
@@ -134,31 +78,35 @@ func (m *Manager) resolve(ctx context.Context, seen Info, opts Options, failure 
 // and gives [ErrRunning]. One whose task is unfinished, and so still needs its input and
 // its results, gives [ErrSteps].
 func (m *Manager) Erase(ctx context.Context, seen Info) (Change, error) {
-	now, held, err := m.confirm(ctx, seen)
-	if err == nil && now.State == store.Running {
-		err = ErrRunning
+	now, err := m.confirm(ctx, seen)
+	switch {
+	case err != nil:
+		return unchanged(now, err)
+	case now.State == store.Running:
+		return unchanged(now, ErrRunning)
+	case hasTask(now.Journal.Steps):
+		return unchanged(now, errTask)
 	}
-	err = cmp.Or(err, tasksEnded(now.Journal.Steps))
-	change := Change{Before: now, After: now}
-	if err == nil && m.steps != nil { // even expired steps may have results, until they are swept
-		if err = mayHaveChanged(m.steps.EraseResults(ctx, now.Key)); err == nil {
-			err = m.addSteps(ctx, &change.After)
-			change.Made = !slices.Equal(now.Journal.Steps, change.After.Journal.Steps)
+	journal := now.Journal
+	if m.steps != nil { // even expired steps may have results, until they are swept
+		if err = m.steps.EraseResults(ctx, now.Key); err == nil {
+			journal, err = m.steps.Journal(ctx, now.Key)
 		}
 	}
-	if err != nil || now.Answer == nil && now.Result == nil && now.AnswerErr == nil {
-		return change, err
+	switch {
+	case err != nil:
+		return Change{Before: now}, mayHaveChanged(err)
+	case now.Answer == nil && now.Result == nil && now.AnswerErr == nil:
+		return Change{Made: !slices.Equal(now.Journal.Steps, journal.Steps), Before: now, After: now.with(journal)}, nil
+	case now.Function:
+		return m.replace(ctx, now, store.Done, result.Result{Kind: result.Erased}.Encode(), journal)
 	}
-	erased := answer.Answer{}.Encode()
-	if now.Function {
-		erased = result.Result{Kind: result.Erased}.Encode()
-	}
-	return m.replace(ctx, now, held, successor(held, store.Done, erased), change.After.Journal)
+	return m.replace(ctx, now, store.Done, answer.Answer{}.Encode(), journal)
 }
 
 // confirm reads the key again, and fails unless it is as it was seen, and is seen whole.
-func (m *Manager) confirm(ctx context.Context, seen Info) (Info, store.Record, error) {
-	now, held, err := m.inspect(ctx, seen.Key)
+func (m *Manager) confirm(ctx context.Context, seen Info) (Info, error) {
+	now, err := m.Show(ctx, seen.Key)
 	switch {
 	case err != nil:
 	case now.State != seen.State || now.Owner != seen.Owner:
@@ -166,36 +114,92 @@ func (m *Manager) confirm(ctx context.Context, seen Info) (Info, store.Record, e
 	case m.steps == nil && owner.HasSteps(now.Owner):
 		err = ErrNoSteps
 	}
-	return now, held, err
+	return now, err
 }
 
-// successor returns a record for the same request as held, with an owner of its own.
-func successor(held store.Record, state store.State, answer []byte) store.Record {
-	return store.Record{State: state, Owner: owner.New(owner.HasSteps(held.Owner)), Fingerprint: held.Fingerprint, Expires: held.Expires, Answer: answer}
+// successor returns an attempt at the key's request, with an owner of its own.
+func (info Info) successor() store.Attempt {
+	hasSteps := owner.HasSteps(info.Owner) || len(info.Journal.Steps) > 0
+	return store.Attempt{Key: info.Key, Owner: owner.New(hasSteps), Fingerprint: info.fingerprint, Expires: info.Expires, Origin: info.Origin}
 }
 
-// replace puts next in place of held. The key's steps are then those of journal.
-func (m *Manager) replace(ctx context.Context, before Info, held, next store.Record, journal store.Journal) (_ Change, err error) {
-	made := Change{Made: true, Before: before, After: describe(before.Key, next)}
-	made.After.Journal = journal
-	made.After.bind()
-	if before.State == Bound {
-		err = m.store.Save(ctx, attemptAt(before.Key, next), next.Answer)
+// replace gives the key another record. Its steps are then those of journal.
+func (m *Manager) replace(ctx context.Context, now Info, state store.State, stored []byte, journal store.Journal) (_ Change, err error) {
+	a := now.successor()
+	next := store.Record{State: state, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires, Answer: stored}
+	after := describe(now.Key, next).with(journal)
+	if state == store.Done {
+		after.decode(stored)
+	}
+	if now.State == Bound {
+		err = m.store.Save(ctx, a, stored)
 	} else {
-		err = m.admin.Replace(ctx, before.Key, held, next)
+		held := store.Record{State: asRecorded(now.State), Owner: now.Owner, Fingerprint: now.fingerprint, Expires: now.Expires}
+		err = m.admin.Replace(ctx, now.Key, held, next)
+	}
+	if err != nil {
+		switch found, lookErr := m.Show(ctx, now.Key); {
+		case lookErr == nil && found.State == after.State && found.Owner == after.Owner: // only the reply was lost
+		case errors.Is(err, store.ErrLost):
+			return unchanged(found, ErrChanged)
+		default:
+			return Change{Before: now}, mayHaveChanged(err)
+		}
+	}
+	return Change{Made: true, Before: now, After: after}, nil
+}
+
+// forget removes a key's steps and frees it. Meanwhile no retry can run: it would
+// skip a step that was undone, or have a new one removed under it.
+func (m *Manager) forget(ctx context.Context, now Info, undone []string) (Change, error) {
+	switch now.State {
+	case store.Running:
+		return unchanged(now, ErrRunning)
+	case store.Done:
+		if err := m.steps.Forget(ctx, now.Key); err != nil {
+			return Change{Before: now}, mayHaveChanged(err)
+		}
+		return m.replace(ctx, now, store.Free, nil, store.Journal{})
+	}
+	a := now.successor()
+	a.Lease = 2 * time.Minute
+	ctx, cancel := context.WithTimeout(ctx, a.Lease/2)
+	defer cancel()
+	if err := m.hold(ctx, now, a); errors.Is(err, store.ErrLost) {
+		return Change{Before: now}, ErrChanged
+	} else if err != nil {
+		return Change{Before: now}, err
+	}
+	journal, err := m.steps.Journal(ctx, now.Key)
+	if err == nil && !areAll(undone, journal.Steps) {
+		err = ErrChanged
 	}
 	if err == nil {
-		return made, nil
+		err = mayHaveChanged(m.steps.Forget(ctx, now.Key))
 	}
-	// It may be only the reply that was lost.
-	switch now, _, lookErr := m.inspect(ctx, before.Key); {
-	case lookErr == nil && now.State == made.After.State && now.Owner == made.After.Owner:
-		return made, nil
-	case errors.Is(err, store.ErrLost):
-		return Change{Before: now, After: now}, ErrChanged
+	if err != nil {
+		putBack := m.store.Renew
+		if a.Lease = 0; now.State == Bound {
+			putBack = m.store.Release
+		}
+		return Change{Before: now}, errors.Join(err, putBack(context.WithoutCancel(ctx), a))
 	}
-	return Change{Before: before}, mayHaveChanged(err)
+	return Change{Made: true, Before: now, After: Info{Key: now.Key, State: store.Free}}, mayHaveChanged(m.store.Release(ctx, a))
 }
+
+// hold takes an abandoned or a Bound key as a retry would.
+func (m *Manager) hold(ctx context.Context, now Info, a store.Attempt) error {
+	if now.State != Bound {
+		return m.store.TakeOver(ctx, a, now.Owner)
+	}
+	held, err := m.store.Claim(ctx, a)
+	if err == nil && held.Owner != a.Owner {
+		return store.ErrLost
+	}
+	return err
+}
+
+func unchanged(now Info, err error) (Change, error) { return Change{Before: now, After: now}, err }
 
 func mayHaveChanged(err error) error {
 	if err == nil {

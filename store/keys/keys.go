@@ -26,6 +26,7 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/attemptid"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/owner"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/result"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/format/scopes"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
@@ -46,6 +47,31 @@ func New(s store.Store) (*Manager, error) {
 	}
 	return &Manager{store: s, admin: admin}, nil
 }
+
+// WithSteps returns a manager that also sees the steps that the servers' plugins
+// were given. Without them it changes no key of such a plugin; see [ErrNoSteps].
+func (m *Manager) WithSteps(steps store.JournalAdmin) *Manager {
+	return &Manager{store: m.store, admin: m.admin, steps: steps}
+}
+
+// OfFunction returns the hash of a key with which a function of package funcplugin is called.
+func OfFunction(service, function, key string) store.Key {
+	return store.NewKey(scopes.OfFunction(service, function), key)
+}
+
+// OfPath is [store.NewKey] for an operation that says perPath. The path is the
+// request's, without its escapes and its query.
+func OfPath(scope []string, path, key string) store.Key {
+	return store.NewKey(scopes.OfPath(scope, path), key)
+}
+
+// Bound is the state of a key that has steps but no record, as after a flush of the
+// store. The same request goes on after those steps, and any other is refused.
+const Bound store.State = "bound"
+
+// Finished is the state of an abandoned key whose steps were all tasks, which a worker
+// has ended. It is not in doubt: its retry gets their results.
+const Finished store.State = "finished"
 
 // An Info is what is known of a key. Of a Free one, that is only Key and State.
 type Info struct {
@@ -74,6 +100,8 @@ type Info struct {
 	AnswerErr error
 	// Journal has the key's steps. It is zero in a list.
 	Journal store.Journal
+
+	fingerprint store.Fingerprint
 }
 
 // List yields the bound keys that are in one of the states, or all of them, in no
@@ -84,14 +112,14 @@ type Info struct {
 // [store.ErrUnreadable], and the list goes on. Any other error ends it.
 func (m *Manager) List(ctx context.Context, states ...store.State) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
-		stored := slices.Clone(states)
-		if i := slices.Index(stored, Finished); i >= 0 {
-			stored[i] = store.Abandoned
+		var recorded []store.State
+		for _, state := range states {
+			recorded = append(recorded, asRecorded(state))
 		}
-		for e, err := range m.admin.List(ctx, stored...) {
+		for e, err := range m.admin.List(ctx, recorded...) {
 			info := Info{Key: e.Key}
 			if err == nil {
-				info = summarize(e.Key, e.Record)
+				info = describe(e.Key, e.Record)
 			}
 			if wanted := err != nil || len(states) == 0 || slices.Contains(states, info.State); wanted && !yield(info, err) {
 				return
@@ -102,45 +130,28 @@ func (m *Manager) List(ctx context.Context, states ...store.State) iter.Seq2[Inf
 
 // Show returns what is known of a key, which may be Free.
 func (m *Manager) Show(ctx context.Context, key store.Key) (Info, error) {
-	info, _, err := m.inspect(ctx, key)
-	return info, err
-}
-
-// inspect also returns the key's record; for a Bound key, the one that it would have.
-func (m *Manager) inspect(ctx context.Context, key store.Key) (info Info, held store.Record, err error) {
-	switch held, err = m.admin.Inspect(ctx, key); {
+	held, err := m.admin.Inspect(ctx, key)
+	info := describe(key, held)
+	switch {
 	case errors.Is(err, store.ErrUnreadable) && held.State == store.Done: // its seal did not open
-		info = summarize(key, held)
 		info.AnswerErr = err
 	case err != nil:
-		return Info{}, store.Record{}, err
-	default:
-		info = describe(key, held)
+		return Info{}, err
+	case held.State == store.Done:
+		info.decode(held.Answer)
 	}
-	if err := m.addSteps(ctx, &info); err != nil {
-		return Info{}, store.Record{}, err
+	if m.steps == nil {
+		return info, nil
 	}
-	if info.State == Bound {
-		held.Fingerprint, held.Expires = info.Journal.Fingerprint, info.Journal.Expires
+	journal, err := m.steps.Journal(ctx, key)
+	if err != nil {
+		return Info{}, fmt.Errorf("reading the key's steps: %w", err)
 	}
-	return info, held, nil
+	return info.with(journal), nil
 }
 
-// describe is summarize with the answer.
+// describe says all that a record does, but for its answer.
 func describe(key store.Key, r store.Record) Info {
-	info := summarize(key, r)
-	switch {
-	case r.State != store.Done:
-	case result.Is(r.Answer):
-		info.Function = true
-		info.Result, info.AnswerErr = decodeResult(r.Answer)
-	default:
-		info.Answer, info.AnswerErr = decode(r.Answer)
-	}
-	return info
-}
-
-func summarize(key store.Key, r store.Record) Info {
 	if r.State == store.Free {
 		return Info{Key: key, State: store.Free}
 	}
@@ -149,6 +160,22 @@ func summarize(key store.Key, r store.Record) Info {
 	}
 	return Info{
 		Key: key, State: r.State, Owner: r.Owner, AttemptID: attemptid.New(key, r.Fingerprint), Expires: r.Expires,
-		Origin: r.Origin, Function: result.IsOrigin(r.Origin.RequestID),
+		Origin: r.Origin, Function: result.IsOrigin(r.Origin.RequestID), fingerprint: r.Fingerprint,
 	}
+}
+
+// asRecorded returns a store's name for the state.
+func asRecorded(state store.State) store.State {
+	if state == Finished {
+		return store.Abandoned
+	}
+	return state
+}
+
+// with adds the key's steps, which bind it if no record does.
+func (info Info) with(journal store.Journal) Info {
+	if info.Journal = journal; info.State == store.Free && len(journal.Steps) > 0 {
+		info.State, info.Expires, info.fingerprint = Bound, journal.Expires, journal.Fingerprint
+	}
+	return info
 }

@@ -136,3 +136,13 @@ func TestARouteAndAFunctionTakeTheirOwnKindOfAnswer(t *testing.T) {
 		require.ErrorContains(t, err, "cannot be stored")
 	}
 }
+
+func TestAResolvedKeyThatOnlyStepsBoundStillRemindsOfThem(t *testing.T) {
+	records, _, m, seen := withOrder(t, store.Free)
+	_, err := m.Resolve(t.Context(), seen, paid, keys.Options{})
+	require.NoError(t, err)
+	blind, err := keys.New(records)
+	require.NoError(t, err)
+	_, err = blind.Erase(t.Context(), show(t, blind))
+	require.ErrorIs(t, err, keys.ErrNoSteps)
+}
