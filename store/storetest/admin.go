@@ -2,9 +2,8 @@ package storetest
 
 import (
 	"errors"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,47 +17,37 @@ func RunAdmin(t *testing.T, s store.Store) {
 	if !ok {
 		t.Fatalf("%T is not a store.Admin, and does not unwrap to one", s)
 	}
-	for name, check := range adminChecks {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			check(adminSubject{newSubject(t, s), admin})
-		})
-	}
+	run(t, adminChecks, func(t *testing.T) adminSubject { return adminSubject{newSubject(t, s), admin} })
 }
 
 var adminChecks = map[string]func(adminSubject){
-	"a key is shown in each state, and left as it is": func(s adminSubject) {
+	"a key is shown in each state, with the origin of the attempt that has it": func(s adminSubject) {
 		s.isFree()
-		a := s.claimed(time.Hour, time.Minute)
-		s.shows(store.Running, a, nil)
-		a.Lease = 0
-		s.ok(s.store.Renew(s.Context(), a))
-		s.shows(store.Abandoned, a, nil)
-		s.ok(s.store.Save(s.Context(), a, []byte("first")))
-		s.shows(store.Done, a, []byte("first"))
-		s.ok(s.store.Release(s.Context(), a))
+		a, b := s.newcomer(), s.newcomer()
+		a.Origin = store.Origin{Operation: "POST /payments/{id}", RequestID: "req \x00\xff'é", Started: time.UnixMilli(1790000000123)}
+		b.Origin = store.Origin{Operation: "createPayment", Started: time.UnixMilli(1790000015456)}
+		s.claim(a)
+		s.claim(b)
+		s.shows(store.Running, a, "")
+		s.ok(s.abandon(a))
+		s.shows(store.Abandoned, a, "")
+		s.ok(s.takeOver(b, a.Owner))
+		s.lost(s.abandon(a))
+		s.shows(store.Running, b, "")
+		s.ok(s.release(b))
+		plain := s.claimed(time.Hour, time.Minute)
+		s.shows(store.Running, plain, "")
+		s.ok(s.abandon(plain))
+		s.shows(store.Abandoned, plain, "")
+		s.ok(s.save(plain, first))
+		s.shows(store.Done, plain, first)
+		s.ok(s.release(plain))
 		s.isFree()
 	},
 	"an expired key is free": func(s adminSubject) {
 		s.claimed(brief, brief/2)
 		time.Sleep(2 * brief)
 		s.isFree()
-	},
-	"the origin is that of the attempt that has the key": func(s adminSubject) {
-		a, b := s.attempt(time.Hour, time.Minute), s.attempt(time.Hour, time.Minute)
-		a.Origin = store.Origin{Operation: "POST /payments/{id}", RequestID: "req \x00\xff'é", Started: time.UnixMilli(1790000000123)}
-		b.Origin = store.Origin{Operation: "createPayment", Started: time.UnixMilli(1790000015456)}
-		s.claim(a)
-		s.claim(b)
-		s.shows(store.Running, a, nil)
-		a.Lease = 0
-		s.ok(s.store.Renew(s.Context(), a))
-		s.shows(store.Abandoned, a, nil)
-		s.ok(s.store.TakeOver(s.Context(), b, a.Owner))
-		s.lost(s.store.Renew(s.Context(), a))
-		s.shows(store.Running, b, nil)
-		s.ok(s.store.Release(s.Context(), b))
-		s.shows(store.Running, s.claimed(time.Hour, time.Minute), nil)
 	},
 	"a list has every key, and can be left early": func(s adminSubject) {
 		missing := map[store.Key]bool{}
@@ -76,82 +65,70 @@ var adminChecks = map[string]func(adminSubject){
 			break // the runtime panics if the list goes on
 		}
 	},
-	"an answer replaces an abandoned attempt, which cannot undo that": func(s adminSubject) {
-		a := s.abandoned()
-		seen := s.inspect()
-		b, next := s.successor(store.Done, []byte("resolved"))
-		s.ok(s.admin.Replace(s.Context(), s.key, seen, next))
-		if err := s.admin.Replace(s.Context(), s.key, seen, next); err != nil {
-			s.lost(err)
+	"an answer replaces an abandoned attempt or an answer, and nothing late undoes that": func(s adminSubject) {
+		for _, state := range []store.State{store.Abandoned, store.Done} {
+			a := s.in(state)
+			seen, b := s.inspect(), successor(a)
+			s.ok(s.replace(seen, store.Done, b))
+			if err := s.replace(seen, store.Done, b); err != nil {
+				s.lost(err)
+			}
+			s.powerless(a)
+			s.lost(s.save(a, first), s.takeOver(s.newcomer(), a.Owner))
+			s.holds(store.Done, b, resolved)
+			s.shows(store.Done, b, resolved)
 		}
-		s.powerless(a)
-		s.lost(s.store.TakeOver(s.Context(), s.attempt(time.Hour, time.Minute), a.Owner))
-		s.holds(store.Done, b, []byte("resolved"))
-	},
-	"an answer replaces an answer, and a repeated save does not bring that back": func(s adminSubject) {
-		a := s.claimed(time.Hour, time.Minute)
-		s.ok(s.store.Save(s.Context(), a, []byte("personal")))
-		b, next := s.successor(store.Done, []byte("erased"))
-		s.ok(s.admin.Replace(s.Context(), s.key, s.inspect(), next))
-		s.lost(s.store.Save(s.Context(), a, []byte("personal")))
-		s.shows(store.Done, b, []byte("erased"))
 	},
 	"a replacement expires": func(s adminSubject) {
-		s.abandoned()
-		_, next := s.successor(store.Done, []byte("resolved"))
-		next.Expires = time.UnixMilli(time.Now().Add(brief).UnixMilli())
-		s.ok(s.admin.Replace(s.Context(), s.key, s.inspect(), next))
+		b := successor(s.in(store.Abandoned))
+		b.Expires = after(brief)
+		s.ok(s.replace(s.inspect(), store.Done, b))
 		time.Sleep(2 * brief)
 		s.isFree()
 	},
 	"a freed key is not bound again by a late renewal": func(s adminSubject) {
-		a := s.abandoned()
-		_, next := s.successor(store.Free, nil)
-		s.ok(s.admin.Replace(s.Context(), s.key, s.inspect(), next))
-		s.lost(s.store.Renew(s.Context(), a))
+		a := s.in(store.Abandoned)
+		s.ok(s.replace(s.inspect(), store.Free, successor(a)))
+		s.lost(s.renew(a))
 		s.isFree()
 		s.claimed(time.Hour, time.Minute)
 	},
 	"a record that has changed since it was seen is not replaced": func(s adminSubject) {
-		a := s.abandoned()
+		a := s.in(store.Abandoned)
 		seen := s.inspect()
-		s.ok(s.store.Renew(s.Context(), a))
-		s.irreplaceable(seen)
-		s.holds(store.Running, a, nil)
-		s.ok(s.store.Save(s.Context(), a, []byte("late")))
-		s.irreplaceable(seen)
-		s.holds(store.Done, a, []byte("late"))
-		s.ok(s.store.Release(s.Context(), a))
-		b := s.abandoned()
-		s.irreplaceable(seen)
-		s.holds(store.Abandoned, b, nil)
+		stays := func(state store.State, a store.Attempt, answer string) {
+			s.Helper()
+			s.lost(s.replace(seen, store.Done, successor(a)), s.replace(seen, store.Free, successor(a)))
+			s.holds(state, a, answer)
+		}
+		s.ok(s.renew(a))
+		stays(store.Running, a, "")
+		s.ok(s.save(a, "late"))
+		stays(store.Done, a, "late")
+		s.ok(s.release(a))
+		b := s.claimed(time.Hour, time.Minute)
+		s.ok(s.abandon(b))
+		stays(store.Abandoned, b, "")
 	},
 	"of a replacement and a late answer, one wins": func(s adminSubject) {
 		for range 20 {
-			s.key[0]++
-			a := s.abandoned()
-			seen := s.inspect()
-			b, next := s.successor(store.Done, []byte("resolved"))
-			var saving sync.WaitGroup
-			var saved error
-			saving.Go(func() { saved = s.store.Save(s.Context(), a, []byte("late")) })
-			replaced := s.admin.Replace(s.Context(), s.key, seen, next)
-			saving.Wait()
-			if replaced == nil {
-				s.lost(saved)
-				s.holds(store.Done, b, []byte("resolved"))
+			a := s.in(store.Abandoned)
+			seen, b := s.inspect(), successor(a)
+			saved := make(chan error)
+			go func() { saved <- s.save(a, "late") }()
+			won, losses := s.winner([]error{s.replace(seen, store.Done, b), <-saved})
+			if s.lost(losses...); won == 0 {
+				s.holds(store.Done, b, resolved)
 			} else {
-				s.lost(replaced)
-				s.ok(saved)
-				s.holds(store.Done, a, []byte("late"))
+				s.holds(store.Done, a, "late")
 			}
 		}
 	},
 }
 
-// An adminSubject is one key of the store under test, as an operator sees it.
+// An adminSubject is a subject as an operator sees it.
 type adminSubject struct {
-	subject
+	*subject
 	admin store.Admin
 }
 
@@ -187,12 +164,20 @@ func (s adminSubject) isFree() {
 }
 
 // shows checks what Inspect and List say of the key.
-func (s adminSubject) shows(state store.State, a store.Attempt, answer []byte) {
+func (s adminSubject) shows(state store.State, a store.Attempt, answer string) {
 	s.Helper()
-	s.describes(s.inspect(), state, a, answer)
+	describes := func(held store.Record, answer string) {
+		s.Helper()
+		s.expect(held, state, a, answer)
+		got, want := held.Origin, a.Origin
+		if state != store.Done && (got.Operation != want.Operation || got.RequestID != want.RequestID || !got.Started.Equal(want.Started)) {
+			s.Fatalf("the origin is %q, want %q", got, want)
+		}
+	}
+	describes(s.inspect(), answer)
 	for _, states := range [][]store.State{nil, {state}} {
 		held, _ := s.listed(states...)
-		s.describes(held, state, a, nil)
+		describes(held, "")
 	}
 	others := slices.DeleteFunc([]store.State{store.Running, store.Abandoned, store.Done}, func(o store.State) bool { return o == state })
 	if _, found := s.listed(others...); found {
@@ -200,28 +185,18 @@ func (s adminSubject) shows(state store.State, a store.Attempt, answer []byte) {
 	}
 }
 
-func (s adminSubject) describes(held store.Record, state store.State, a store.Attempt, answer []byte) {
-	s.Helper()
-	s.expect(held, state, a, answer)
-	got, want := held.Origin, a.Origin
-	if state != store.Done && (got.Operation != want.Operation || got.RequestID != want.RequestID || !got.Started.Equal(want.Started)) {
-		s.Fatalf("the origin is %q, want %q", got, want)
-	}
+// successor returns a with an owner of its own.
+func successor(a store.Attempt) store.Attempt {
+	a.Owner = store.Owner(rand.Uint64())
+	return a
 }
 
-// successor returns a record to put in place of the key's, also as an attempt.
-func (s adminSubject) successor(state store.State, answer []byte) (store.Attempt, store.Record) {
-	s.Helper()
-	held := s.inspect()
-	a := store.Attempt{Key: s.key, Owner: store.Owner(mathrand.Uint64()), Fingerprint: held.Fingerprint, Expires: held.Expires}
-	return a, store.Record{State: state, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires, Answer: answer}
-}
+const resolved = "an operator's answer"
 
-// irreplaceable checks that nothing replaces a record that was seen.
-func (s adminSubject) irreplaceable(seen store.Record) {
-	s.Helper()
-	for _, state := range []store.State{store.Done, store.Free} {
-		_, next := s.successor(state, []byte("intruder"))
-		s.lost(s.admin.Replace(s.Context(), s.key, seen, next))
+func (s adminSubject) replace(seen store.Record, state store.State, by store.Attempt) error {
+	next := store.Record{State: state, Owner: by.Owner, Fingerprint: by.Fingerprint, Expires: by.Expires}
+	if state == store.Done {
+		next.Answer = []byte(resolved)
 	}
+	return s.admin.Replace(s.Context(), s.key, seen, next)
 }

@@ -3,8 +3,6 @@ package storetest
 import (
 	"errors"
 	"slices"
-	"strconv"
-	"sync"
 	"testing"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
@@ -13,50 +11,38 @@ import (
 // RunRegistry tests a [store.Registry]. Each check calls empty for one that has no
 // titles yet.
 func RunRegistry(t *testing.T, empty func(*testing.T) store.Registry) {
-	for name, check := range registryChecks {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			check(registrySubject{subject{T: t}, empty(t)})
-		})
-	}
+	run(t, registryChecks, func(t *testing.T) registrySubject { return registrySubject{&subject{T: t}, empty(t)} })
 }
 
 var registryChecks = map[string]func(registrySubject){
 	"the first API stays, and a second changes nothing": func(s registrySubject) {
 		const title = `Pay "é", 100%_\` + "\n'--"
-		s.ok(s.enrol(title, "an earlier name"))
-		s.ok(s.enrol(title))
+		s.ok(s.enrol(title, "an earlier name"), s.enrol(title))
 		for _, other := range []string{"Orders", "Pay", "an earlier name", `pay "é", 100%_\` + "\n'--", title + " "} {
 			s.refused(s.enrol(other, "Shop"), title)
 		}
 	},
 	"a renamed API keeps all its titles": func(s registrySubject) {
-		s.ok(s.enrol("Payments"))
-		s.ok(s.enrol("Billing", "Shop", "Payments"))
-		s.ok(s.enrol("Billing"))
-		s.ok(s.enrol("Payments"))
+		s.ok(s.enrol("Payments"), s.enrol("Billing", "Shop", "Payments"), s.enrol("Billing"), s.enrol("Payments"))
 		s.refused(s.enrol("Shop"), "Billing", "Payments")
 	},
 	"one of many concurrent APIs wins": func(s registrySubject) {
-		titles, errs := s.enrolMany()
-		winner := slices.Index(errs, nil)
-		if winner < 0 {
-			s.Fatalf("none won: %v", errs)
-		}
-		for _, err := range slices.Delete(errs, winner, winner+1) {
-			s.refused(err, titles[winner])
+		won, losses := s.winner(s.enrolRivals())
+		for _, err := range losses {
+			s.refused(err, rivals[won])
 		}
 	},
 	"no title of concurrent renames is lost": func(s registrySubject) {
 		s.ok(s.enrol("Payments"))
-		titles, errs := s.enrolMany("Payments")
-		s.ok(errors.Join(errs...))
-		s.refused(s.enrol("Shop"), append(titles, "Payments")...)
+		s.ok(s.enrolRivals("Payments")...)
+		s.refused(s.enrol("Shop"), slices.Concat(rivals, []string{"Payments"})...)
 	},
 }
 
+var rivals = []string{"A", "B", "C", "D", "E", "F", "G", "H"}
+
 type registrySubject struct {
-	subject
+	*subject
 	registry store.Registry
 }
 
@@ -64,16 +50,8 @@ func (s registrySubject) enrol(title string, known ...string) error {
 	return s.registry.Enrol(s.Context(), title, known)
 }
 
-// enrolMany enrols different titles at once, and returns them in order.
-func (s registrySubject) enrolMany(known ...string) (titles []string, errs []error) {
-	titles, errs = make([]string, 8), make([]error, 8)
-	var calls sync.WaitGroup
-	for i := range titles {
-		titles[i] = "API " + strconv.Itoa(i)
-		calls.Go(func() { errs[i] = s.enrol(titles[i], known...) })
-	}
-	calls.Wait()
-	return titles, errs
+func (s registrySubject) enrolRivals(known ...string) []error {
+	return atOnce(len(rivals), func(i int) error { return s.enrol(rivals[i], known...) })
 }
 
 // refused checks that err names the titles, which are given in order.
