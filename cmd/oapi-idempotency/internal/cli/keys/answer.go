@@ -2,6 +2,8 @@ package keys
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -36,17 +38,6 @@ func (f *answerFlags) check() error {
 	return nil
 }
 
-func (f *answerFlags) readResult() (keys.Result, error) {
-	if f.resultFile == "" {
-		return keys.Result{Final: f.final}, nil
-	}
-	value, err := readBody(f.resultFile)
-	if err != nil {
-		return keys.Result{}, fmt.Errorf("-result: %w", err)
-	}
-	return keys.Result{Value: bytes.TrimPrefix(value, []byte(byteOrderMark)), Final: f.final}, nil
-}
-
 func (f *answerFlags) addHeader(line string) error {
 	name, value, ok := strings.Cut(line, ":")
 	if !ok {
@@ -56,23 +47,24 @@ func (f *answerFlags) addHeader(line string) error {
 	return nil
 }
 
-func (f *answerFlags) read() (keys.Answer, error) {
-	a := keys.Answer{Status: f.status, Header: f.header}
-	if f.bodyFile == "" {
-		return a, nil
+// resolve stores the answer or the result.
+func (f *answerFlags) resolve(ctx context.Context, manager *keys.Manager, seen keys.Info, opts keys.Options) (_ keys.Change, err error) {
+	var body []byte
+	if file := cmp.Or(f.bodyFile, f.resultFile); file != "" {
+		if body, err = readBody(file); err != nil {
+			return keys.Change{}, fmt.Errorf("reading the answer: %w", err)
+		}
+		if f.header.Get("Content-Type") == "" {
+			f.header.Set("Content-Type", "application/json")
+		}
+		if strings.Contains(f.header.Get("Content-Type"), "json") {
+			body = bytes.TrimPrefix(body, []byte(byteOrderMark)) // editors add one, and JSON forbids it
+		}
 	}
-	body, err := readBody(f.bodyFile)
-	if err != nil {
-		return a, fmt.Errorf("-body: %w", err)
+	if f.status == 0 {
+		return manager.ResolveFunction(ctx, seen, keys.Result{Value: body, Final: f.final}, opts)
 	}
-	if a.Header.Get("Content-Type") == "" {
-		a.Header.Set("Content-Type", "application/json")
-	}
-	if strings.Contains(a.Header.Get("Content-Type"), "json") {
-		body = bytes.TrimPrefix(body, []byte(byteOrderMark)) // editors add one, and JSON forbids it
-	}
-	a.Body = body
-	return a, nil
+	return manager.Resolve(ctx, seen, keys.Answer{Status: f.status, Header: f.header, Body: body}, opts)
 }
 
 func readBody(name string) (body []byte, err error) {

@@ -3,15 +3,25 @@ package keys
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"net/url"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/redis/go-redis/v9"
+	_ "modernc.org/sqlite" // the driver
 
+	"github.com/oapi-idempotency/oapi-idempotency/once/pgxonce"
+	"github.com/oapi-idempotency/oapi-idempotency/once/sqlonce"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 	"github.com/oapi-idempotency/oapi-idempotency/store/pgstore"
 	"github.com/oapi-idempotency/oapi-idempotency/store/redisstore"
@@ -55,40 +65,94 @@ func (l location) describe(key store.Key) string {
 	return l.prefix + key.String() + " from Redis"
 }
 
-func (l location) connect(ctx context.Context) (_ store.Store, hangUp func(), _ error) {
-	if l.postgres != "" {
-		return l.connectPostgres(ctx)
-	}
-	return l.connectRedis(ctx)
+// stepsFlags say where the steps are.
+type stepsFlags struct {
+	where, table string
 }
 
-func (l location) connectPostgres(ctx context.Context) (_ store.Store, hangUp func(), _ error) {
-	pool, err := openPool(ctx, l.postgres)
+func (f *stepsFlags) register(flags *flag.FlagSet) {
+	flags.StringVar(&f.where, "steps", os.Getenv("IDEMPOTENCY_STEPS"), "")
+	flags.StringVar(&f.table, "steps-table", "", "")
+}
+
+// connections are what a command has opened. None of their errors repeats an address,
+// as that may hold a password.
+type connections struct{ closers []func() }
+
+func (c *connections) keep(closer func()) { c.closers = append(c.closers, closer) }
+
+func (c *connections) close() {
+	for _, closer := range slices.Backward(c.closers) {
+		closer()
+	}
+}
+
+func (c *connections) records(ctx context.Context, l location) (store.Store, error) {
+	if l.postgres == "" {
+		client, err := dial(ctx, l.redis)
+		if err != nil {
+			return nil, fmt.Errorf("-redis: %w", err)
+		}
+		c.keep(func() { _ = client.Close() })
+		return redisstore.New(ctx, client, redisstore.Config{
+			Prefix: l.prefix, Timeout: timeout, AllowEviction: true, AllowLoss: true, WaitReplicas: -1, Logger: slog.New(slog.DiscardHandler),
+		})
+	}
+	pool, err := c.pool(ctx, l.postgres)
 	if err != nil {
-		return nil, nil, fmt.Errorf("-postgres: %w", err)
+		return nil, fmt.Errorf("-postgres: %w", err)
 	}
 	records, err := pgstore.New(ctx, pool, pgstore.Config{Table: l.table, RequireTable: true, Timeout: timeout, SweepInterval: -1})
-	if err != nil {
-		pool.Close()
-		return nil, nil, err
+	if err == nil {
+		c.keep(records.Close)
 	}
-	return records, func() { records.Close(); pool.Close() }, nil
+	return records, err
 }
 
-func (l location) connectRedis(ctx context.Context) (_ store.Store, hangUp func(), _ error) {
-	client, err := dial(ctx, l.redis)
-	if err != nil {
-		return nil, nil, fmt.Errorf("-redis: %w", err)
+func (c *connections) steps(ctx context.Context, f stepsFlags) (store.JournalAdmin, error) {
+	scheme, source, _ := strings.Cut(f.where, ":")
+	switch scheme {
+	case "postgres", "postgresql":
+		steps, _, err := c.postgresSteps(ctx, f)
+		return steps, err
+	case "mysql":
+		if _, err := mysql.ParseDSN(source); err != nil || strings.HasPrefix(source, "//") {
+			return nil, errors.New("not a DSN like mysql:user:password@tcp(host:3306)/database")
+		}
+	case "sqlite":
+		source = "file:" + url.PathEscape(source) + "?mode=rw&_pragma=busy_timeout(10000)"
+	default:
+		return nil, errors.New("say postgres://…, mysql:DSN or sqlite:FILE")
 	}
-	hangUp = func() { _ = client.Close() }
-	records, err := redisstore.New(ctx, client, redisstore.Config{
-		Prefix: l.prefix, Timeout: timeout, AllowEviction: true, AllowLoss: true, WaitReplicas: -1, Logger: slog.New(slog.DiscardHandler),
-	})
+	db, err := sql.Open(scheme, source) // the scheme is the name of both the driver and the dialect
 	if err != nil {
-		hangUp()
+		return nil, err
+	}
+	c.keep(func() { _ = db.Close() })
+	return sqlonce.New(ctx, db, sqlonce.Config{Dialect: sqlonce.Dialect(scheme), Table: f.table, RequireTable: true, SweepInterval: -1})
+}
+
+func (c *connections) postgresSteps(ctx context.Context, f stepsFlags) (*pgxonce.Steps, *pgxpool.Pool, error) {
+	pool, err := c.pool(ctx, f.where)
+	if err != nil {
 		return nil, nil, err
 	}
-	return records, hangUp, nil
+	steps, err := pgxonce.New(ctx, pool, pgxonce.Config{Table: f.table, RequireTable: true, SweepInterval: -1})
+	return steps, pool, err
+}
+
+// pool returns one that also works through PgBouncer.
+func (c *connections) pool(ctx context.Context, address string) (*pgxpool.Pool, error) {
+	cfg, err := pgxpool.ParseConfig(address)
+	if err != nil {
+		return nil, errors.New("not a URL like postgres://user@host:5432/database")
+	}
+	cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	pool, err := pgxpool.NewWithConfig(ctx, cfg)
+	if err == nil {
+		c.keep(pool.Close)
+	}
+	return pool, err
 }
 
 // dial returns the client that suits the deployment at address.

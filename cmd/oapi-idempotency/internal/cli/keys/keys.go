@@ -16,17 +16,15 @@ import (
 // Run carries out the command line that follows the word "keys".
 func Run(ctx context.Context, args []string, stdout io.Writer) error {
 	cmd, err := parse(args)
-	if errors.Is(err, flag.ErrHelp) {
-		_, err = io.WriteString(stdout, usage)
-		return err
-	} else if err != nil {
-		return fmt.Errorf("keys: %w\n\n%s", err, usage)
+	if err != nil {
+		return misused("keys", usage, stdout, err)
 	}
-	records, hangUp, err := cmd.where.connect(ctx)
+	var open connections
+	defer open.close()
+	records, err := open.records(ctx, cmd.where)
 	if err != nil {
 		return err
 	}
-	defer hangUp()
 	if records, err = cmd.seal.wrap(records); err != nil {
 		return err
 	}
@@ -42,14 +40,22 @@ func Run(ctx context.Context, args []string, stdout io.Writer) error {
 		return cmd.list(ctx, manager, out)
 	}
 	if cmd.steps.where != "" {
-		steps, hangUp, err := cmd.steps.connect(ctx)
+		steps, err := open.steps(ctx, cmd.steps)
 		if err != nil {
 			return fmt.Errorf("-steps: %w", err)
 		}
-		defer hangUp()
 		manager = manager.WithSteps(steps)
 	}
 	return cmd.handle(ctx, manager, out)
+}
+
+// misused answers a command line that did not parse, or that asked for help.
+func misused(name, usage string, stdout io.Writer, err error) error {
+	if errors.Is(err, flag.ErrHelp) {
+		_, err = io.WriteString(stdout, usage)
+		return err
+	}
+	return fmt.Errorf("%s: %w\n\n%s", name, err, usage)
 }
 
 func (c command) list(ctx context.Context, manager *keys.Manager, out printer) error {
@@ -94,22 +100,14 @@ func (c command) change(ctx context.Context, manager *keys.Manager, seen keys.In
 	}
 	switch {
 	case c.verb == erase && halfDone(seen) && !c.options.Force:
-		return keys.Change{}, fmt.Errorf("%w, and without their results it can never finish", keys.ErrSteps)
+		return keys.Change{}, errHalfDone
 	case c.verb == erase:
 		return manager.Erase(ctx, seen)
-	case c.answer.status == 0:
-		result, err := c.answer.readResult()
-		if err != nil {
-			return keys.Change{}, err
-		}
-		return manager.ResolveFunction(ctx, seen, result, c.options)
 	}
-	answer, err := c.answer.read()
-	if err != nil {
-		return keys.Change{}, err
-	}
-	return manager.Resolve(ctx, seen, answer, c.options)
+	return c.answer.resolve(ctx, manager, seen, c.options)
 }
+
+var errHalfDone = fmt.Errorf("%w, and without their results it can never finish", keys.ErrSteps)
 
 // halfDone reports whether the key's request has steps, and is neither running nor finished.
 func halfDone(info keys.Info) bool {
@@ -124,7 +122,7 @@ func (c command) explain(err error) error {
 		advice = ", so its steps cannot be forgotten"
 	case errors.Is(err, keys.ErrSteps) && c.verb == release:
 		advice = "; -resume says that their effects stand, and -force with -undone for each that you have undone them all"
-	case errors.Is(err, keys.ErrSteps) && c.verb == erase:
+	case errors.Is(err, keys.ErrSteps) && c.verb == erase && !errors.Is(err, errHalfDone):
 		advice = "; tasks list shows it"
 	case running && c.verb == release:
 		advice = ", and a retry would run beside it; -force overrules this"

@@ -202,10 +202,12 @@ func (s *shop) settleEachWay(state string) {
 	} {
 		s.refuses(line, stands)
 	}
+	_, err := run(s.T, "erase "+s.flags+" -key "+stands)
+	require.ErrorContains(s, err, "-force overrules this")
 	s.releases("-resume", stands)
 	s.finishes(stands)
 
-	_, err := s.db.ExecContext(s.Context(), "DELETE FROM effects WHERE name = '"+undone+" order'")
+	_, err = s.db.ExecContext(s.Context(), "DELETE FROM effects WHERE name = '"+undone+" order'")
 	require.NoError(s, err)
 	require.Contains(s, s.releases("-undone", undone), "its steps are forgotten")
 	require.Contains(s, s.does("show", undone), "state:      free")

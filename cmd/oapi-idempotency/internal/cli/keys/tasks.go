@@ -35,17 +35,15 @@ type tasksCommand struct {
 // RunTasks carries out the command line that follows the word "tasks".
 func RunTasks(ctx context.Context, args []string, stdout io.Writer) error {
 	c, err := parseTasks(args)
-	if errors.Is(err, flag.ErrHelp) {
-		_, err = io.WriteString(stdout, tasksUsage)
-		return err
-	} else if err != nil {
-		return fmt.Errorf("tasks: %w\n\n%s", err, tasksUsage)
+	if err != nil {
+		return misused("tasks", tasksUsage, stdout, err)
 	}
-	steps, pool, err := c.steps.connectPostgres(ctx)
+	var open connections
+	defer open.close()
+	steps, pool, err := open.postgresSteps(ctx, c.steps)
 	if err != nil {
 		return fmt.Errorf("-steps: %w", err)
 	}
-	defer pool.Close()
 	var outcome string
 	switch table := jobs.Open(pool, steps, c.schema); c.verb {
 	case "list":
