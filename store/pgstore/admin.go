@@ -5,37 +5,39 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-var _ store.Admin = (*Store)(nil)
-
 // Inspect implements [store.Admin].
 func (s *Store) Inspect(ctx context.Context, key store.Key) (store.Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	r, err := s.do(ctx, call{verb: inspect, next: row{Attempt: store.Attempt{Key: key}}})
-	if r.held.State == store.Free {
+	c := &call{Attempt: store.Attempt{Key: key}, deadline: time.Now().Add(s.timeout)}
+	if err := s.read(ctx, c); err != nil {
+		return store.Record{}, err
+	}
+	if !slices.Contains(bound, c.held.State) {
 		return store.Record{State: store.Free}, nil
 	}
-	return r.held, err
+	return c.held, nil
 }
 
 // Replace implements [store.Admin].
 func (s *Store) Replace(ctx context.Context, key store.Key, seen, next store.Record) error {
 	a := store.Attempt{Key: key, Owner: next.Owner, Fingerprint: next.Fingerprint, Expires: next.Expires}
+	c := replace.freed(a)
 	switch {
-	case seen.State == store.Free:
+	case !slices.Contains(bound, seen.State):
 		return store.ErrLost
-	case next.State == store.Free:
-		return s.write(ctx, call{verb: replace, seen: seen, next: freed(a)})
 	case next.State == store.Done:
-		return s.write(ctx, call{verb: replace, seen: seen, next: done(a, next.Answer)})
+		c = replace.done(a, next.Answer)
+	case next.State != store.Free:
+		return fmt.Errorf("pgstore: a record cannot be replaced by one that is %q", next.State)
 	}
-	return fmt.Errorf("pgstore: a record cannot be replaced by one that is %q", next.State)
+	c.over = version{seen.Owner, seen.State}
+	return s.write(ctx, c)
 }
 
 // pageSize is how many records one statement of a list reads.
@@ -43,9 +45,6 @@ const pageSize = 1000
 
 // List implements [store.Admin]. It holds no connection and no snapshot between pages.
 func (s *Store) List(ctx context.Context, states ...store.State) iter.Seq2[store.Entry, error] {
-	if len(states) == 0 {
-		states = []store.State{store.Running, store.Abandoned, store.Done}
-	}
 	return func(yield func(store.Entry, error) bool) {
 		for after := []byte{}; ; {
 			page, err := s.page(ctx, after)
@@ -54,16 +53,16 @@ func (s *Store) List(ctx context.Context, states ...store.State) iter.Seq2[store
 				return
 			}
 			for _, l := range page {
-				e, err := l.entry()
-				wanted := err != nil || e.State != store.Free && slices.Contains(states, e.State)
-				if wanted && !yield(e, err) {
+				e := store.Entry{Record: l.held}
+				copy(e.Key[:], l.key)
+				wanted := l.unreadable != nil || e.State != store.Free && (len(states) == 0 || slices.Contains(states, e.State))
+				if after = l.key; wanted && !yield(e, l.unreadable) {
 					return
 				}
 			}
 			if len(page) < pageSize {
 				return
 			}
-			after = page[len(page)-1].key
 		}
 	}
 }
@@ -71,24 +70,18 @@ func (s *Store) List(ctx context.Context, states ...store.State) iter.Seq2[store
 // A listed is a row of a page.
 type listed struct {
 	key []byte
-	stored
-}
-
-func (l *listed) entry() (e store.Entry, err error) {
-	copy(e.Key[:], l.key)
-	e.Record, err = l.record()
-	return e, err
+	result
 }
 
 func (s *Store) page(ctx context.Context, after []byte) (page []listed, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	err = s.table.db.run(ctx, func(rows pgx.Rows) (err error) {
-		page, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (l listed, err error) {
-			err = l.scan(row, &l.key)
-			return l, err
-		})
-		return err
-	}, s.table.sql(listSQL), after, pageSize)
+	err = s.table.query(ctx, func(rows pgx.Rows) {
+		for page = nil; rows.Next(); {
+			var l listed
+			l.held, l.unreadable = scan(rows, &l.key)
+			page = append(page, l)
+		}
+	}, s.table.sql["list"], after, pageSize)
 	return page, err
 }

@@ -2,80 +2,78 @@ package pgstore
 
 import (
 	"context"
-	"errors"
 	"runtime"
+	"slices"
 	"sync"
-	"time"
 )
 
 const (
 	maxBatchCalls = 128
-	// maxBatchWeight is passed only by a call that travels alone. A batch holds row
-	// locks until its reply is sent, so that should fit the network's buffers even
-	// if this process stalls.
-	maxBatchWeight = 512 << 10
-	// lockedPause is how long a call whose row is locked stays out of the queue.
-	lockedPause = 5 * time.Millisecond
+	// maxBatchBytes keeps large answers from holding up a renewal. Only a call that
+	// travels alone passes it.
+	maxBatchBytes = 512 << 10
 )
 
-var errClosed = errors.New("the store is closed")
-
-// An applier makes calls in one transaction, and returns a result for each.
-type applier func(context.Context, []*call) ([]result, error)
-
 // A batcher lets concurrent calls share a statement and a commit. A call leaves at
-// once if a connection is free. Those that come while none is gather, and leave
-// together.
+// once if a sender is free. Those that come while none is gather, and leave together.
 type batcher struct {
-	life       context.Context
-	apply      applier
-	maxSenders int
+	// apply makes the calls, and fills in their results.
+	apply func([]*call) error
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	free int // senders
 	// Calls wait in the order of their urgency: first those that keep a lease or an
 	// answer from being lost, and then new requests.
 	urgent, others []*ticket
-	senders        int
 }
 
-// A ticket is a call that somebody waits for.
+// A ticket is a call that waits for a sender.
 type ticket struct {
 	call
-	ctx    context.Context
-	result chan result
+	ctx  context.Context
+	sent chan error
 }
 
-func newBatcher(life context.Context, apply applier, maxSenders int) *batcher {
-	return &batcher{life: life, apply: apply, maxSenders: maxSenders}
-}
-
-// do makes the call, or gives up on it when ctx ends.
-func (b *batcher) do(ctx context.Context, c call) (result, error) {
-	if b.life.Err() != nil {
-		return result{}, errClosed
-	}
-	t := &ticket{call: c, ctx: ctx, result: make(chan result, 1)}
-	b.add(t)
-	select {
-	case r := <-t.result:
-		return r, r.err
-	case <-ctx.Done():
-		return result{}, ctx.Err()
-	}
-}
-
-func (b *batcher) add(t *ticket) {
+// do makes the call, or gives up on it at its deadline or when ctx ends.
+func (b *batcher) do(ctx context.Context, c *call) error {
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if t.verb == renew || t.verb == settle {
+	sends := b.free > 0
+	if sends {
+		b.free--
+	}
+	// Waking another goroutine costs a fifth of a lone call. But only so can a caller
+	// leave without breaking a connection.
+	if sends && ctx.Done() == nil {
+		b.mu.Unlock()
+		defer b.handOver()
+		return b.apply([]*call{c})
+	}
+	ctx, cancel := context.WithDeadline(ctx, c.deadline)
+	defer cancel()
+	t := &ticket{*c, ctx, make(chan error, 1)}
+	if c.verb == renew || c.verb == settle {
 		b.urgent = append(b.urgent, t)
 	} else {
 		b.others = append(b.others, t)
 	}
-	if b.senders < b.maxSenders {
-		b.senders++
+	b.mu.Unlock()
+	if sends {
+		b.handOver()
+	}
+	select {
+	case err := <-t.sent:
+		c.result = t.result
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// handOver has a sender go on in the background for as long as calls are waiting.
+func (b *batcher) handOver() {
+	if batch := b.next(); batch != nil {
 		go func() {
-			for batch := b.next(); batch != nil; batch = b.next() {
+			for ; batch != nil; batch = b.next() {
 				b.send(batch)
 				runtime.Gosched() // so that those who were just answered can join the next
 			}
@@ -83,63 +81,39 @@ func (b *batcher) add(t *ticket) {
 	}
 }
 
-// next takes the next batch. If there is none, its sender must end.
+// next takes the next batch. If there is none, its sender is free.
 func (b *batcher) next() (batch []*ticket) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	weight := 0
-	take := func(queue []*ticket) (rest []*ticket) {
-		for i, t := range queue {
-			if t.ctx.Err() != nil {
-				continue
-			}
-			if len(batch) == maxBatchCalls || len(batch) > 0 && weight+t.weight() > maxBatchWeight {
-				return queue[i:]
-			}
-			batch, weight = append(batch, t), weight+t.weight()
+	bytes := 0
+	leaves := func(t *ticket) bool {
+		if t.ctx.Err() != nil {
+			return true
 		}
-		return nil
+		if bytes += len(t.answer) + len(t.Origin.RequestID) + t.room; len(batch) == maxBatchCalls || batch != nil && bytes > maxBatchBytes {
+			return false
+		}
+		batch = append(batch, t)
+		return true
 	}
-	b.urgent = take(b.urgent)
-	b.others = take(b.others)
+	b.urgent = slices.DeleteFunc(b.urgent, leaves)
+	b.others = slices.DeleteFunc(b.others, leaves)
 	if batch == nil {
-		b.senders--
+		b.free++
 	}
 	return batch
 }
 
-// send gives each call its result. If the database rejects the batch, it sends
-// each half, and so on, until only the calls that are to blame fail.
+// send answers each call. If the database rejects the batch, it sends each half, and
+// so on, until only the calls that are to blame fail.
 func (b *batcher) send(batch []*ticket) {
-	results, err := b.try(batch)
-	switch {
-	case len(batch) > 1 && rejected(err):
+	err := b.apply(column(batch, func(t *ticket) *call { return &t.call }))
+	if len(batch) > 1 && rejected(err) {
 		b.send(batch[:len(batch)/2])
 		b.send(batch[len(batch)/2:])
-	case locked(err):
-		time.AfterFunc(lockedPause, func() { b.add(batch[0]) })
-	default:
-		for i, t := range batch {
-			if err != nil {
-				t.result <- result{err: err}
-			} else {
-				t.result <- results[i]
-			}
-		}
+		return
 	}
-}
-
-// try applies the batch, for as long as its most patient caller waits.
-func (b *batcher) try(batch []*ticket) ([]result, error) {
-	var last time.Time
-	calls := make([]*call, len(batch))
-	for i, t := range batch {
-		calls[i] = &t.call
-		if deadline, _ := t.ctx.Deadline(); deadline.After(last) {
-			last = deadline
-		}
+	for _, t := range batch {
+		t.sent <- err
 	}
-	ctx, cancel := context.WithDeadline(b.life, last)
-	defer cancel()
-	return b.apply(ctx, calls)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -29,6 +30,8 @@ type database struct {
 // standbys, as it does when it is cancelled. PostgreSQL then only warns.
 const unconfirmed = "pgstore.unconfirmed"
 
+var settings = source("settings")
+
 var errUnconfirmed = errors.New("the commit's wait for the synchronous standbys was cancelled")
 
 // connect prepares connections like those of the user's pool.
@@ -36,11 +39,14 @@ func connect(ctx context.Context, like *pgxpool.Pool, cfg Config) (_ *database, 
 	own := like.Config()
 	prepares := own.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
 	own.MaxConns, own.MinConns, own.MinIdleConns = cfg.MaxConns, 0, 0
-	own.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // run tries again instead
+	own.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // query tries again instead
 	own.ConnConfig.ConnectTimeout = cmp.Or(own.ConnConfig.ConnectTimeout, setupTimeout)
 	own.ConnConfig.Tracer = nil // it may log arguments, and ours include the answers
 	own.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	own.ConnConfig.StatementCacheCapacity, own.ConnConfig.DescriptionCacheCapacity = 16, 16
+	own.ConnConfig.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()} // any other may overrun a call's timeout
+	}
 	own.ConnConfig.OnNotice = func(conn *pgconn.PgConn, n *pgconn.Notice) {
 		if n.Routine == "SyncRepWaitForLSN" {
 			conn.CustomData()[unconfirmed] = true
@@ -68,7 +74,7 @@ func connect(ctx context.Context, like *pgxpool.Pool, cfg Config) (_ *database, 
 				err = theirs(ctx, conn)
 			}
 			if err == nil {
-				_, err = conn.Exec(ctx, settingsSQL, false, db.lockTimeout)
+				_, err = conn.Exec(ctx, settings, false, db.lockTimeout)
 			}
 			return err
 		}
@@ -91,17 +97,20 @@ func isDirect(ctx context.Context, cfg *pgxpool.Config) (direct bool, err error)
 	return direct, err
 }
 
-// run runs a statement in a transaction of its own, in one round trip, and has
-// read take its rows. They count only if the error is nil. If the connection
-// breaks or the commit is unconfirmed, it tries once more, so the statement must be
-// one that can be repeated.
-func (db *database) run(ctx context.Context, read func(pgx.Rows) error, sql string, args ...any) (err error) {
+// query runs a statement in a transaction of its own, in one round trip, and has read
+// take its rows. They count only if the error is nil. If the connection breaks or the
+// commit is unconfirmed, it tries once more, so the statement must be one that can be
+// repeated.
+func (db *database) query(ctx context.Context, read func(pgx.Rows), sql string, args ...any) (err error) {
 	for range 2 {
 		var conn *pgxpool.Conn
 		if conn, err = db.pool.Acquire(ctx); err != nil {
 			return err
 		}
-		err = db.transact(ctx, conn, read, sql, args)
+		err = db.transact(ctx, conn.Conn(), read, sql, args)
+		if conn.Conn().PgConn().CustomData()[unconfirmed] != nil {
+			err = errUnconfirmed
+		}
 		if usable := release(ctx, conn, err); usable || ctx.Err() != nil {
 			return err
 		}
@@ -110,29 +119,29 @@ func (db *database) run(ctx context.Context, read func(pgx.Rows) error, sql stri
 	return err
 }
 
-func (db *database) transact(ctx context.Context, conn *pgxpool.Conn, read func(pgx.Rows) error, sql string, args []any) error {
-	var b pgx.Batch
+func (db *database) transact(ctx context.Context, conn *pgx.Conn, read func(pgx.Rows), sql string, args []any) error {
+	finish := func(rows pgx.Rows) error {
+		read(rows)
+		rows.Close()
+		return rows.Err()
+	}
 	if db.ownSessions {
-		b.Queue(sql, args...).Query(read)
-	} else {
-		b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
-		b.Queue(settingsSQL, true, db.lockTimeout)
-		b.Queue(sql, args...).Query(read)
-		b.Queue("COMMIT")
+		rows, _ := conn.Query(ctx, sql, args...) // the rows have its error too
+		return finish(rows)
 	}
-	err := conn.SendBatch(ctx, &b).Close()
-	if conn.Conn().PgConn().CustomData()[unconfirmed] != nil {
-		return errUnconfirmed
-	}
-	return err
+	var b pgx.Batch
+	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	b.Queue(settings, true, db.lockTimeout)
+	b.Queue(sql, args...).Query(finish)
+	b.Queue("COMMIT")
+	return conn.SendBatch(ctx, &b).Close()
 }
 
-// exec is run for a statement that returns no rows. It counts those that it changed.
+// exec is query for a statement that returns no rows. It counts those that it changed.
 func (db *database) exec(ctx context.Context, sql string, args ...any) (changed int, err error) {
-	err = db.run(ctx, func(rows pgx.Rows) error {
+	err = db.query(ctx, func(rows pgx.Rows) {
 		rows.Close()
 		changed = int(rows.CommandTag().RowsAffected())
-		return rows.Err()
 	}, sql, args...)
 	return changed, err
 }

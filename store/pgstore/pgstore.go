@@ -17,16 +17,16 @@
 //
 // # Cost
 //
-// A first request costs two commits. A replay writes nothing. Concurrent requests
-// share a statement and its commit. A lone one waits for nobody, and is tried as a
-// first request, so a lone replay takes two round trips.
+// A first request costs two commits. A replay writes nothing, and takes two round
+// trips, as it is tried as a first request. Concurrent requests share a statement and
+// its commit, and a lone one waits for nobody.
 //
 // # Durability
 //
 // A call returns once its commit is on disk and on the synchronous standbys,
-// whatever synchronous_commit says. A failover to an asynchronous standby can still lose the last claims, and
-// their requests would run again; but an attempt that is still running binds its key
-// again at its next renewal.
+// whatever synchronous_commit says. A failover to an asynchronous standby can still
+// lose the last claims, and their requests would run again; but an attempt that is
+// still running binds its key again at its next renewal.
 package pgstore
 
 import (
@@ -65,17 +65,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-func (cfg Config) withDefaults() (Config, error) {
-	if cfg.Timeout < 0 || cfg.MaxConns < 0 {
-		return cfg, errors.New("Config.Timeout and Config.MaxConns cannot be negative")
-	}
-	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
-	cfg.MaxConns = cmp.Or(cfg.MaxConns, 3)
-	cfg.SweepInterval = cmp.Or(cfg.SweepInterval, time.Minute)
-	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	return cfg, nil
-}
-
 // A Store is a [store.Store] and a [store.Admin] on PostgreSQL. It is safe for
 // concurrent use.
 type Store struct {
@@ -85,33 +74,54 @@ type Store struct {
 	close   func()
 }
 
-var (
-	_ store.Store   = (*Store)(nil)
-	_ store.Witness = (*Store)(nil)
-)
+var _ interface {
+	store.Store
+	store.Admin
+	store.Registry
+	store.Witness
+} = (*Store)(nil)
+
+// setupTimeout bounds New, and each attempt to connect.
+const setupTimeout = 10 * time.Second
 
 // New returns a store in the database of pool, which stays the caller's to close.
 // It fails if the database does not answer or is read-only, or if the table can
 // be neither used nor created. Any number of servers may call it at once.
 func New(ctx context.Context, pool *pgxpool.Pool, cfg Config) (*Store, error) {
-	cfg, err := cfg.withDefaults()
-	if err != nil {
+	name, err := parseName(cfg.Table)
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("pgstore: %w", err)
+	case pool == nil:
+		return nil, errors.New("pgstore: the pool is nil")
+	case cfg.Timeout < 0 || cfg.MaxConns < 0:
+		return nil, errors.New("pgstore: Config.Timeout and Config.MaxConns cannot be negative")
 	}
-	t, err := openTable(ctx, pool, cfg)
+	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
+	cfg.MaxConns = cmp.Or(cfg.MaxConns, 3)
+	cfg.SweepInterval = cmp.Or(cfg.SweepInterval, time.Minute)
+
+	ctx, cancel := context.WithTimeout(ctx, max(setupTimeout, cfg.Timeout))
+	defer cancel()
+	db, err := connect(ctx, pool, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("pgstore: %w", err)
 	}
 	life, stop := context.WithCancel(context.Background())
+	t := &table{database: db, name: name, sql: map[string]string{}, life: life}
 	var sweeping sync.WaitGroup
-	if cfg.SweepInterval > 0 {
-		sweeping.Go(func() { t.keepSweeping(life, cfg.SweepInterval, cfg.Logger) })
-	}
-	s := &Store{table: t, batcher: newBatcher(life, t.apply, int(cfg.MaxConns)), timeout: cfg.Timeout, close: func() {
+	s := &Store{table: t, batcher: &batcher{apply: t.apply, free: int(cfg.MaxConns)}, timeout: cfg.Timeout, close: func() {
 		stop()
 		sweeping.Wait()
-		t.db.pool.Close()
+		db.pool.Close()
 	}}
+	if err := t.setUp(ctx, cfg); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("pgstore: %w", err)
+	}
+	if cfg.SweepInterval > 0 {
+		sweeping.Go(func() { t.keepSweeping(cfg.SweepInterval, cmp.Or(cfg.Logger, slog.Default())) })
+	}
 	runtime.AddCleanup(s, func(closeStore func()) { go closeStore() }, s.close)
 	return s, nil
 }
@@ -122,79 +132,90 @@ func (s *Store) Close() { s.close() }
 
 // HoldsSQL implements [store.Witness].
 func (s *Store) HoldsSQL(a store.Attempt) (query string, args []any) {
-	return s.table.holdsSQL, []any{a.Key[:], int64(a.Owner), a.Lease.Microseconds() / 3}
+	return s.table.sql["holds"], []any{a.Key[:], int64(a.Owner), a.Lease.Microseconds() / 3}
 }
 
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	for c := (call{verb: claim, next: running(a)}); ; {
-		switch r, err := s.do(ctx, c); {
-		case err != nil:
-			return store.Record{}, err
-		case r.written:
-			return store.Record{State: store.Running, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires}, nil
-		case r.held.State != store.Free:
-			return r.held, nil
-		default:
-			// A key that was released goes only to a claim that has seen so. One that
-			// was delayed on its way, and given up, never has.
-			c.seen, c.again = r.held, true
-		}
+	c := claim.running(a)
+	switch err := s.write(ctx, c); {
+	case err == nil:
+		return store.Record{State: store.Running, Owner: a.Owner, Fingerprint: a.Fingerprint, Expires: a.Expires}, nil
+	case errors.Is(err, store.ErrLost):
+		return c.held, nil
+	default:
+		return store.Record{}, err
 	}
 }
 
 // TakeOver implements [store.Store].
 func (s *Store) TakeOver(ctx context.Context, a store.Attempt, from store.Owner) error {
-	return s.write(ctx, call{verb: replace, seen: store.Record{State: store.Abandoned, Owner: from}, next: running(a)})
+	c := replace.running(a)
+	c.over = version{from, store.Abandoned}
+	return s.write(ctx, c)
 }
 
 // Renew implements [store.Store]. It binds the key again if a failover has lost
 // the claim.
 func (s *Store) Renew(ctx context.Context, a store.Attempt) error {
-	return s.write(ctx, call{verb: renew, next: running(a)})
+	return s.write(ctx, renew.running(a))
 }
 
 // Save implements [store.Store].
 func (s *Store) Save(ctx context.Context, a store.Attempt, answer []byte) error {
-	return s.write(ctx, call{verb: settle, next: done(a, answer)})
+	return s.write(ctx, settle.done(a, answer))
 }
 
 // Release implements [store.Store].
 func (s *Store) Release(ctx context.Context, a store.Attempt) error {
-	return s.write(ctx, call{verb: settle, next: freed(a)})
+	return s.write(ctx, settle.freed(a))
 }
 
-func (s *Store) write(ctx context.Context, c call) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	r, err := s.do(ctx, c)
-	if err == nil && !r.written {
-		return store.ErrLost
+// write makes c until it is written. After each miss it reads the key's record, and
+// expects that from then on; or, if it may not replace that, returns [store.ErrLost].
+func (s *Store) write(ctx context.Context, c *call) error {
+	for c.deadline = time.Now().Add(s.timeout); ; {
+		if err := s.do(ctx, c, 0); err != nil || c.written {
+			return err
+		}
+		if err := s.read(ctx, c); err != nil {
+			return err
+		}
+		held := version{c.held.Owner, c.held.State}
+		if !c.mayReplace(held) {
+			return store.ErrLost
+		}
+		c.over = cmp.Or(held, version{c.Owner, store.Running})
 	}
-	return err
 }
 
-// do makes a call until it is written or refused. The context must have a deadline.
-func (s *Store) do(ctx context.Context, c call) (result, error) {
-	if c.verb == claim || c.verb == inspect {
-		c.room = usualAnswer
+// read fills in c.held. An answer of more than usual size takes a second call, whose
+// batch then knows what it will weigh.
+func (s *Store) read(ctx context.Context, c *call) error {
+	for room := 4 << 10; ; room = c.answerSize {
+		if err := s.do(ctx, c, room); err != nil || c.answerSize <= room {
+			return err
+		}
 	}
-	for ; ; c.again = true {
-		switch r, err := s.batcher.do(ctx, c); {
-		case errors.Is(err, context.DeadlineExceeded) && s.table.db.pooled:
-			return result{}, fmt.Errorf("pgstore: no answer from PostgreSQL in time; handlers may hold all of its pooler's "+
+}
+
+// do makes the call once, or again for as long as its row is locked.
+func (s *Store) do(ctx context.Context, c *call, room int) error {
+	for c.room = room; ; {
+		err := s.batcher.do(ctx, c)
+		switch err = cmp.Or(err, c.unreadable); {
+		case err == nil:
+			return nil
+		case s.table.life.Err() != nil:
+			return errors.New("pgstore: the store is closed")
+		case locked(err):
+		case !errors.Is(err, context.DeadlineExceeded):
+			return fmt.Errorf("pgstore: %w", err)
+		case s.table.pooled:
+			return fmt.Errorf("pgstore: no answer from PostgreSQL in time; handlers may hold all of its pooler's "+
 				"connections, unless the store has a database name of its own there: %w", err)
-		case errors.Is(err, context.DeadlineExceeded):
-			return result{}, fmt.Errorf("pgstore: no answer from PostgreSQL in time: %w", err)
-		case err != nil:
-			return result{}, fmt.Errorf("pgstore: %w", err)
-		case r.allowed && !r.written: // another call changed the row first
-		case !r.allowed && c.room > 0 && r.answerSize > c.room:
-			c.room = r.answerSize
 		default:
-			return r, nil
+			return fmt.Errorf("pgstore: no answer from PostgreSQL in time: %w", err)
 		}
 	}
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-var _ store.Registry = (*Store)(nil)
-
 // Enrol implements [store.Registry]. The titles are in the row whose key is empty.
 func (s *Store) Enrol(ctx context.Context, title string, known []string) error {
 	ctx, cancel := context.WithTimeout(ctx, max(s.timeout, setupTimeout))
@@ -21,10 +19,11 @@ func (s *Store) Enrol(ctx context.Context, title string, known []string) error {
 	var held []byte
 	for titles := []string(nil); ; {
 		wanted, _ := json.Marshal(append(titles, title)) // strings never fail
-		err := s.table.db.run(ctx, func(rows pgx.Rows) (err error) {
-			held, err = pgx.CollectExactlyOneRow(rows, pgx.RowTo[[]byte])
-			return err
-		}, s.table.sql(enrolSQL), held, wanted)
+		err := s.table.query(ctx, func(rows pgx.Rows) {
+			if rows.Next() {
+				_ = rows.Scan(&held) // query reports an error
+			}
+		}, s.table.sql["enrol"], held, wanted)
 		if locked(err) {
 			continue
 		}
