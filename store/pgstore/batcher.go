@@ -14,66 +14,56 @@ const (
 	maxBatchBytes = 512 << 10
 )
 
-// A batcher lets concurrent calls share a statement and a commit. A call leaves at
-// once if a sender is free. Those that come while none is gather, and leave together.
+// A batcher lets concurrent calls share a statement and a commit. Those that wait leave
+// together, as soon as a connection is free and they are as many as are on their way. So
+// two callers never wait for each other, and many settle into two batches that take turns.
 type batcher struct {
 	// apply makes the calls, and fills in their results.
 	apply func([]*call) error
 
 	mu   sync.Mutex
-	free int // senders
+	free int // connections
+	away int // calls
 	// Calls wait in the order of their urgency: first those that keep a lease or an
 	// answer from being lost, and then new requests.
-	urgent, others []*ticket
+	urgent, others []*call
 }
 
-// A ticket is a call that waits for a sender.
-type ticket struct {
-	call
-	ctx  context.Context
-	sent chan error
-}
-
-// do makes the call, or gives up on it at its deadline or when ctx ends.
+// do makes the call, or gives up on it at its deadline or when ctx ends. A call that
+// was given up may still be in use.
 func (b *batcher) do(ctx context.Context, c *call) error {
 	b.mu.Lock()
-	sends := b.free > 0
-	if sends {
-		b.free--
-	}
-	// Waking another goroutine costs a fifth of a lone call. But only so can a caller
-	// leave without breaking a connection.
-	if sends && ctx.Done() == nil {
+	// A lone call is spared the waking of another goroutine, unless its caller may
+	// leave, which would break the connection.
+	if b.free > 0 && b.away <= 1 && ctx.Done() == nil {
+		b.free, b.away = b.free-1, b.away+1
 		b.mu.Unlock()
-		defer b.handOver()
+		defer b.dispatch(1)
 		return b.apply([]*call{c})
 	}
 	ctx, cancel := context.WithDeadline(ctx, c.deadline)
 	defer cancel()
-	t := &ticket{*c, ctx, make(chan error, 1)}
+	c.waiting, c.sent = ctx, make(chan error, 1)
 	if c.verb == renew || c.verb == settle {
-		b.urgent = append(b.urgent, t)
+		b.urgent = append(b.urgent, c)
 	} else {
-		b.others = append(b.others, t)
+		b.others = append(b.others, c)
 	}
 	b.mu.Unlock()
-	if sends {
-		b.handOver()
-	}
+	b.dispatch(0)
 	select {
-	case err := <-t.sent:
-		c.result = t.result
+	case err := <-c.sent:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// handOver has a sender go on in the background for as long as calls are waiting.
-func (b *batcher) handOver() {
-	if batch := b.next(); batch != nil {
+// dispatch sends batches in the background, for as long as there is a next one.
+func (b *batcher) dispatch(returned int) {
+	if batch := b.next(returned); batch != nil {
 		go func() {
-			for ; batch != nil; batch = b.next() {
+			for ; batch != nil; batch = b.next(len(batch)) {
 				b.send(batch)
 				runtime.Gosched() // so that those who were just answered can join the next
 			}
@@ -81,39 +71,42 @@ func (b *batcher) handOver() {
 	}
 }
 
-// next takes the next batch. If there is none, its sender is free.
-func (b *batcher) next() (batch []*ticket) {
+// next notes that a batch of so many calls, if any, has returned, and takes one that is due.
+func (b *batcher) next(returned int) (batch []*call) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.free, b.away = b.free+min(returned, 1), b.away-returned
+	if b.free == 0 || len(b.urgent)+len(b.others) < b.away {
+		return nil
+	}
 	bytes := 0
-	leaves := func(t *ticket) bool {
-		if t.ctx.Err() != nil {
+	leaves := func(c *call) bool {
+		if c.waiting.Err() != nil {
 			return true
 		}
-		if bytes += len(t.answer) + len(t.Origin.RequestID) + t.room; len(batch) == maxBatchCalls || batch != nil && bytes > maxBatchBytes {
-			return false
+		bytes += len(c.answer) + len(c.Origin.RequestID) + c.room
+		fits := batch == nil || len(batch) < maxBatchCalls && bytes <= maxBatchBytes
+		if fits {
+			batch = append(batch, c)
 		}
-		batch = append(batch, t)
-		return true
+		return fits
 	}
 	b.urgent = slices.DeleteFunc(b.urgent, leaves)
 	b.others = slices.DeleteFunc(b.others, leaves)
-	if batch == nil {
-		b.free++
-	}
+	b.free, b.away = b.free-min(len(batch), 1), b.away+len(batch)
 	return batch
 }
 
 // send answers each call. If the database rejects the batch, it sends each half, and
 // so on, until only the calls that are to blame fail.
-func (b *batcher) send(batch []*ticket) {
-	err := b.apply(column(batch, func(t *ticket) *call { return &t.call }))
+func (b *batcher) send(batch []*call) {
+	err := b.apply(batch)
 	if len(batch) > 1 && rejected(err) {
 		b.send(batch[:len(batch)/2])
 		b.send(batch[len(batch)/2:])
 		return
 	}
-	for _, t := range batch {
-		t.sent <- err
+	for _, c := range batch {
+		c.sent <- err
 	}
 }

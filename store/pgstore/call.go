@@ -1,6 +1,7 @@
 package pgstore
 
 import (
+	"context"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
@@ -19,6 +20,10 @@ type call struct {
 	// room, unless it is zero, makes it a read. It is the largest answer that may come back.
 	room     int
 	deadline time.Time
+
+	// These are set while it is in a queue or a batch.
+	waiting context.Context
+	sent    chan error
 
 	result
 }

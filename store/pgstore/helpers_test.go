@@ -107,3 +107,11 @@ func hold(t *testing.T, pool *pgxpool.Pool, sql string) (release func()) {
 	require.NoError(t, err)
 	return release
 }
+
+func claimAndSave(ctx context.Context, s *pgstore.Store, a store.Attempt, answer []byte) error {
+	a.Origin = store.Origin{Operation: "createCharge", RequestID: "req_1", Started: time.Now()}
+	if _, err := s.Claim(ctx, a); err != nil {
+		return err
+	}
+	return s.Save(ctx, a, answer)
+}

@@ -203,7 +203,10 @@ func (s *Store) read(ctx context.Context, c *call) error {
 func (s *Store) do(ctx context.Context, c *call, room int) error {
 	for c.room = room; ; {
 		err := s.batcher.do(ctx, c)
-		switch err = cmp.Or(err, c.unreadable); {
+		if err == nil {
+			err = c.unreadable
+		}
+		switch {
 		case err == nil:
 			return nil
 		case s.table.life.Err() != nil:

@@ -110,11 +110,11 @@ func (t *table) read(ctx context.Context, calls []*call) error {
 	)
 }
 
-// column returns one value of each element, as for an array parameter.
-func column[E, T any](elements []E, value func(E) T) pgtype.FlatArray[T] {
-	values := make([]T, len(elements))
-	for i, e := range elements {
-		values[i] = value(e)
+// column returns one value of each call, for an array parameter.
+func column[T any](calls []*call, value func(*call) T) pgtype.FlatArray[T] {
+	values := make([]T, len(calls))
+	for i, c := range calls {
+		values[i] = value(c)
 	}
 	return values
 }
