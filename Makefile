@@ -16,13 +16,22 @@ each = status=0; for module in $(1); do echo "In $$module:"; (cd $$module && $(2
 
 # Many tests wait for a server, so more run at once than there are cores.
 TEST = go test -vet=off -p 3 -parallel 4 -timeout 20m $(ARGS)
-# The race detector costs a second build and most of the speed. The library repays that,
-# and the generator, the examples and the rigs do not.
-UNRACED := /cmd/oapi-idempotency(/internal/(cli|codegen/.*))?$$|/examples|/docs$$|/test/(chaos|compat)
-# $(call test,LIST,FLAGS) tests the packages that a command lists.
-test = packages=$$($(1)) || exit; \
-	echo "$$packages" | grep -Ev '$(UNRACED)' | xargs -r $(TEST) $(2) $(RACE); raced=$$?; \
-	echo "$$packages" | grep -E '$(UNRACED)' | xargs -r $(TEST) $(2) && exit $$raced
+# The race detector would wait for a second at the end of each process.
+export GORACE := atexit_sleep_ms=0
+# From an empty cache, most of the time is the compiler's. So it writes nothing for a
+# debugger, and leaves out Gin's MessagePack and the checks of SQLite's pointers.
+RACED := $(RACE) -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
+TAGS := nomsgpack
+# The compiler collects less garbage.
+test vet: export GOGC := 400
+# The go commands that tests start get the same flags, so nothing is compiled twice.
+test: export GOFLAGS := $(shell go env GOFLAGS) $(RACED) -tags=$(TAGS)
+
+# Slow tests that mostly build and run other programs gain nothing from the race detector.
+UNRACED := /cmd/oapi-idempotency$$|/examples|/test/compat
+slow = packages=$$($(SLOW_PACKAGES) | sed /chaos/d) || exit; \
+	echo "$$packages" | grep -Ev '$(UNRACED)' | xargs -r $(TEST) $(RACED) -tags=$(TAGS),slow; raced=$$?; \
+	echo "$$packages" | grep -E '$(UNRACED)' | xargs -r $(TEST) -tags=slow && exit $$raced
 
 # A package has two different lines here if the slow tag gives it a file.
 FILES := go list -f '{{.ImportPath}} {{.GoFiles}} {{.TestGoFiles}} {{.XTestGoFiles}}'
@@ -36,10 +45,10 @@ run: ## Serve the reference API; on Redis if REDIS_URL is set
 	go run ./cmd/server $(ARGS)
 
 test: which-redis ## Run the library's tests that need no database server; ONCE=1 leaves out the packages that test-slow runs whole
-	@$(call each,$(LIBRARY),{ $(call test,$(if $(ONCE),$(OTHER_PACKAGES),go list ./...)); })
+	@$(call each,$(LIBRARY),$(if $(ONCE),$(OTHER_PACKAGES) | xargs -r $(TEST),$(TEST) ./...))
 
 test-slow: which-redis ## Run all other tests: those on database servers, those of the other modules, and a short fault run
-	@$(call each,$(LIBRARY),{ $(call test,$(SLOW_PACKAGES) | sed /chaos/d,-tags slow); })
+	@$(call each,$(LIBRARY),{ $(slow); })
 	@$(call each,$(filter-out $(LIBRARY),$(MODULES)),$(TEST) -tags slow ./...)
 	$(TEST) -tags slow -parallel 6 ./test/chaos
 

@@ -1,3 +1,5 @@
+//go:build slow
+
 // Package examples_test runs each router's example as its reader would.
 package examples_test
 
@@ -10,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -82,10 +83,6 @@ func build(t *testing.T) string {
 	}
 	bin := t.TempDir()
 	args := []string{"build", "-o", bin, "-ldflags=-s -w"}
-	// With the test's own flag, what is compiled already serves again.
-	if self, _ := debug.ReadBuildInfo(); slices.Contains(self.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
 	for name := range routers {
 		args = append(args, "./"+name)
 	}
@@ -121,7 +118,7 @@ type server struct {
 
 func start(t *testing.T, program, redisURL string) *server {
 	cmd := exec.CommandContext(t.Context(), program, "-addr", "127.0.0.1:0")
-	cmd.Env = append(os.Environ(), "REDIS_URL="+redisURL, "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append(os.Environ(), "REDIS_URL="+redisURL)
 	stderr, err := cmd.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())

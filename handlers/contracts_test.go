@@ -65,7 +65,18 @@ func (w write) refusedAsReused(a answer) {
 // eachWrite runs a test on every write, with a new API and a caller whose key is "k".
 func eachWrite(t *testing.T, test func(t *testing.T, f *fixture, w write, keyed client)) {
 	t.Helper()
-	for _, w := range writes {
+	each(t, writes, test)
+}
+
+// eachContract is eachWrite for what a profile decides, and no handler.
+func eachContract(t *testing.T, test func(t *testing.T, f *fixture, w write, keyed client)) {
+	t.Helper()
+	each(t, writes[:2], test)
+}
+
+func each(t *testing.T, some []write, test func(t *testing.T, f *fixture, w write, keyed client)) {
+	t.Helper()
+	for _, w := range some {
 		t.Run(w.table, func(t *testing.T) {
 			f := start(t)
 			caller, _ := w.callers(f)
@@ -85,7 +96,7 @@ func TestRetryGetsTheFirstAnswerAndItsRequestID(t *testing.T) {
 }
 
 func TestKeyIsBoundToItsRequest(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+	eachContract(t, func(t *testing.T, f *fixture, w write, keyed client) {
 		first := keyed.post(w.path, w.body)
 		reused := keyed.post(w.path, plus(w.body, `"note":1`))
 		w.refusedAsReused(reused)
@@ -97,7 +108,7 @@ func TestKeyIsBoundToItsRequest(t *testing.T) {
 }
 
 func TestDuplicateOfARunningRequest(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+	eachContract(t, func(t *testing.T, f *fixture, w write, keyed client) {
 		send := func() answer { return keyed.post(w.path, w.body) }
 		first := f.whileRunning(send, func() {
 			duplicate := send()
@@ -111,18 +122,14 @@ func TestDuplicateOfARunningRequest(t *testing.T) {
 
 func TestCallersDoNotShareKeys(t *testing.T) {
 	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+		f.anybody.key("k").post(w.path, w.body).is(http.StatusUnauthorized)
+		assert.Empty(t, f.records(), "a stranger binds no key")
+
 		_, other := w.callers(f)
 		first, second := keyed.post(w.path, w.body), other.key("k").post(w.path, w.body).is(w.status)
 		assert.NotEqual(t, first.id(), second.id())
 		other.key("k").post(w.path, w.body).replays(second, w.marker)
 		f.anybody.key("k").post(w.path, w.body).is(http.StatusUnauthorized)
-	})
-}
-
-func TestUnauthenticatedRequestBindsNoKey(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, _ client) {
-		f.anybody.key("k").post(w.path, w.body).is(http.StatusUnauthorized)
-		assert.Empty(t, f.records())
 	})
 }
 
@@ -136,7 +143,7 @@ func TestValidationErrorIsReplayed(t *testing.T) {
 }
 
 func TestOnlyAesesLimitsAKeyTo255Characters(t *testing.T) {
-	eachWrite(t, func(_ *testing.T, _ *fixture, w write, keyed client) {
+	eachContract(t, func(_ *testing.T, _ *fixture, w write, keyed client) {
 		keyed.key(strings.Repeat("é", 255)).post(w.path, w.body).is(w.status)
 		if longer := keyed.key(strings.Repeat("e", 256)).post(w.path, w.body); w.marker == aesesMarker {
 			longer.fails(http.StatusBadRequest, gen.IdempotencyError, "idempotency_key_invalid")
@@ -147,7 +154,7 @@ func TestOnlyAesesLimitsAKeyTo255Characters(t *testing.T) {
 }
 
 func TestKeyLasts24HoursWhichAReplayDoesNotExtend(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+	eachContract(t, func(t *testing.T, f *fixture, w write, keyed client) {
 		first := keyed.post(w.path, w.body)
 		require.Len(t, f.records(), 1)
 		record := f.records()[0]
@@ -265,7 +272,7 @@ func (b *shakyBinder) Bind(into any, c echo.Context) error {
 }
 
 func TestPanicIsAServerErrorLikeAnyOther(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+	eachContract(t, func(t *testing.T, f *fixture, w write, keyed client) {
 		f.echo.Binder = &shakyBinder{}
 		first := keyed.post(w.path, w.body)
 		assert.NotContains(t, first.fails(http.StatusInternalServerError, gen.ApiError, "internal_error").Message, "secret")

@@ -23,6 +23,7 @@ func TestEffectHappensOnceWhenRedisLosesItsRecords(t *testing.T) {
 		balance, deliveries := f.account1.balance(), f.rows("deliveries")
 		f.loseRecords()
 
+		w.refusedAsReused(keyed.post(w.path, strings.Replace(w.body, "USD", "EUR", 1)))
 		rerun := keyed.post(w.path, w.body).is(w.status)
 		assert.NotEqual(t, first.requestID(), rerun.requestID(), "the handler ran again")
 		assert.Equal(t, first.body, rerun.body)
@@ -34,7 +35,7 @@ func TestEffectHappensOnceWhenRedisLosesItsRecords(t *testing.T) {
 }
 
 func TestOfTwoAttemptsThatOverlapOnlyTheKeysHolderCommits(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+	eachContract(t, func(t *testing.T, f *fixture, w write, keyed client) {
 		var second answer
 		var wg sync.WaitGroup
 		first := f.whileRunning(func() answer { return keyed.post(w.path, w.body) }, func() {
@@ -45,16 +46,6 @@ func TestOfTwoAttemptsThatOverlapOnlyTheKeysHolderCommits(t *testing.T) {
 		wg.Wait()
 		first.fails(http.StatusConflict, gen.IdempotencyError, "idempotency_in_flight")
 		keyed.post(w.path, w.body).replays(second.is(w.status), w.marker)
-		assert.Equal(t, 1, f.rows(w.table))
-	})
-}
-
-func TestKeyStaysBoundToItsRequestWhenRedisLosesItsRecords(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
-		first := keyed.post(w.path, w.body)
-		f.loseRecords()
-		w.refusedAsReused(keyed.post(w.path, strings.Replace(w.body, "USD", "EUR", 1)))
-		assert.Equal(t, first.body, keyed.post(w.path, w.body).is(w.status).body)
 		assert.Equal(t, 1, f.rows(w.table))
 	})
 }
@@ -82,7 +73,7 @@ func (f *fixture) age(by time.Duration) {
 }
 
 func TestStepPastItsExpiryCountsAsAbsent(t *testing.T) {
-	eachWrite(t, func(t *testing.T, f *fixture, w write, keyed client) {
+	eachContract(t, func(t *testing.T, f *fixture, w write, keyed client) {
 		first := keyed.post(w.path, w.body)
 
 		f.age(24*time.Hour - time.Minute)

@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// compile is vet under the slow tag. That analyses every dependency too.
+var compile = "build"
+
 // TestApplication generates the code of testdata/app, a module that uses this one,
 // and runs its tests.
 func TestApplication(t *testing.T) {
@@ -25,8 +28,8 @@ func TestApplication(t *testing.T) {
 	app.run("go", "generate", "generate.go")
 	app.write("piped/api.go", app.run(built(t, ours), "-package=piped", "specs/profiles.yaml"))
 	app.write("piped/gorilla/api.go", app.run(built(t, ours), "-package=piped", "-generate=types,gorilla", "specs/paths.yaml"))
-	app.run("go", "vet", "./...")
-	results := app.run("go", "test", "-v", ".", "./routers")
+	app.run("go", compile, "./...")
+	results := app.run("go", "test", "-vet=off", "-v", ".", "./routers")
 	assert.Contains(t, results, "--- PASS: TestEachFormOfServerGivesEachOperationItsProfile/strict")
 	assert.Contains(t, results, "--- PASS: TestTheOrderOfMiddleware/gin/group")
 

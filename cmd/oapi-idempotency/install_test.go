@@ -17,8 +17,11 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/redistest"
 )
 
+func init() { compile = "vet" }
+
 // TestInstall gets this module as a new user does, from git, and goes on to a replay.
 func TestInstall(t *testing.T) {
+	t.Parallel()
 	env, commit := publishWorkingTree(t)
 	tool := module + "/cmd/oapi-idempotency@" + commit
 	user := copyOf(t, "testdata/newcomer")
@@ -61,7 +64,8 @@ func publishWorkingTree(t *testing.T) (env []string, commit string) {
 		"GOPRIVATE="+module,
 		"GOMODCACHE="+t.TempDir(),
 		"GOPROXY=file://"+filepath.ToSlash(settings[0])+"/cache/download,"+settings[1],
-		"GOFLAGS=-modcacherw -trimpath -buildvcs=false",
+		"GOFLAGS=-modcacherw -trimpath -buildvcs=false '-gcflags=all=-N -l -dwarf=false'", // all is compiled anew
+		"GOGC=400",
 	), strings.TrimSpace(origin.run("git", "rev-parse", "HEAD"))
 }
 

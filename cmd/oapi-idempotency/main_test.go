@@ -40,7 +40,7 @@ var build = sync.OnceValue(func() error {
 			return err
 		}
 	}
-	if out, err := exec.Command("go", "build", "-o", bin, ".", upstreamMain).CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, ".", upstreamMain).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil

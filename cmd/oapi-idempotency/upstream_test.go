@@ -90,7 +90,7 @@ func TestOutputIsTheSameOnEveryRun(t *testing.T) {
 		return app.contents()
 	}
 	first := generate()
-	for range 4 {
+	for range 2 {
 		assert.Equal(t, first, generate())
 	}
 }

@@ -165,7 +165,6 @@ func (s site) await(t *testing.T, n int, state store.State) {
 var (
 	charge     = gen.NewCharge{Amount: 1999, Currency: "USD"}
 	withdrawal = gen.NewWithdrawal{Asset: "USDT", Amount: 300, Address: "T1"}
-	conversion = gen.NewConversion{AffiliateId: "aff_1", AmountCents: 4900, Currency: "USD"}
 )
 
 // delivery returns the account's newest webhook delivery.

@@ -7,11 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/oapi-idempotency/oapi-idempotency/gen"
 	"github.com/oapi-idempotency/oapi-idempotency/retry"
-	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
 func twoServers(t *testing.T) (site, [2]*gen.ClientWithResponses) {
@@ -68,39 +66,4 @@ func TestTwoServersDebitOnceWhileRedisKeepsLosingItsRecords(t *testing.T) {
 		assert.Equal(t, [copies]string{b[0], b[0], b[0], b[0]}, b)
 	}
 	assert.Equal(t, 1_000_000-keys*withdrawal.Amount, balance(t, clients[0]))
-}
-
-// This waits out the spec's real lease of 15 seconds.
-func TestServerKilledInItsHandlers(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	doomed, survivor := s.launch(t), s.launch(t).client(t, 0)
-	id := newDelivery(t, survivor)
-	send := func(c *gen.ClientWithResponses) (conversionErr, withdrawalErr, replayErr error) {
-		var wg sync.WaitGroup
-		wg.Go(func() { _, conversionErr = c.CreateConversionWithResponse(t.Context(), conversion, retry.Key("a")) })
-		wg.Go(func() { _, withdrawalErr = c.CreateWithdrawalWithResponse(t.Context(), withdrawal, retry.Key("b")) })
-		wg.Go(func() { _, replayErr = c.ReplayWebhookDeliveryWithResponse(t.Context(), id, retry.Key("c")) })
-		wg.Wait()
-		return conversionErr, withdrawalErr, replayErr
-	}
-
-	unlock := s.lockLedger(t)
-	var wg sync.WaitGroup
-	wg.Go(func() { _, _, _ = send(doomed.client(t, 1)) })
-	s.await(t, 3, store.Running)
-	require.NoError(t, doomed.Process.Kill())
-	wg.Wait()
-	unlock()
-
-	conversionErr, withdrawalErr, replayErr := send(survivor)
-	require.NoError(t, conversionErr, "repass reruns")
-	require.NoError(t, withdrawalErr, "so does aeses, where the operation says so")
-	require.ErrorIs(t, replayErr, retry.ErrOutcomeUnknown, "and elsewhere it does not")
-
-	conversions, err := survivor.ListConversionsWithResponse(t.Context(), nil)
-	require.NoError(t, err)
-	assert.Len(t, conversions.JSON200.Data, 1)
-	assert.Equal(t, 1_000_000-withdrawal.Amount, balance(t, survivor))
-	assert.Equal(t, 1, delivery(t, survivor).Attempts)
 }

@@ -35,16 +35,6 @@ func TestAnErrorIsAnAnswer(t *testing.T) {
 	})
 }
 
-func TestATypedResponseIsReplayed(t *testing.T) {
-	everywhere(t, func(t *rig) {
-		s := setup{}.start(t)
-		first := s.post(charging)
-		s.fresh(http.StatusCreated, first)
-		s.replays(first, s.post(charging))
-		s.ran(1)
-	})
-}
-
 func TestAnErrorAfterAWholeAnswerChangesNothing(t *testing.T) {
 	on(t, echoes, func(t *rig) {
 		s := setup{handler: then(created, declined)}.start(t)

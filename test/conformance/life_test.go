@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,19 +16,21 @@ import (
 
 func TestConcurrentDuplicatesOnTwoServersRunOnce(t *testing.T) {
 	onEachDatabase(t, func(t *rig) {
-		a, b := setup{handler: func(c *call) error {
-			time.Sleep(50 * time.Millisecond)
-			return created(c)
-		}}.pair(t)
+		g := newGate(t)
+		a, b := setup{handler: g.before(created)}.pair(t)
 		var (
-			replies [40]reply
-			sent    sync.WaitGroup
-			start   = make(chan struct{})
+			replies  [40]reply
+			sent     sync.WaitGroup
+			answered atomic.Int32
+			start    = make(chan struct{})
 		)
 		for i := range replies {
 			sent.Go(func() {
 				<-start
 				replies[i] = []*server{a, b}[i%2].post()
+				if answered.Add(1) == 10 { // the rest race with the answer
+					g.open()
+				}
 			})
 		}
 		close(start)

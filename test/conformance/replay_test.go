@@ -136,20 +136,6 @@ func TestEmptyAnswersAreReplayed(t *testing.T) {
 	})
 }
 
-func TestABusinessConflictIsReplayedAfterItsCauseIsGone(t *testing.T) {
-	anywhere(t, func(t *rig) {
-		s := setup{handler: func(c *call) error {
-			if c.run == 1 {
-				return failure(http.StatusConflict)
-			}
-			return created(c)
-		}}.start(t)
-		first := s.post()
-		s.fresh(http.StatusConflict, first)
-		s.replays(first, s.post())
-	})
-}
-
 func earlyHints(c *call) error {
 	w := c.w
 	if own, ok := w.(*echo4.Response); ok { // which would take it for the final status

@@ -31,57 +31,62 @@ func TestASoundServerPassesEveryCheckWithinTheStatedNumbers(t *testing.T) {
 	assert.LessOrEqual(t, sound.effects, r.Operations[0].MaxEffects)
 }
 
-var brokenShops = map[string]struct {
+type brokenShop struct {
 	shop  *shop
 	fails []string // and no other check does
 	says  string   // the first of them
 	skip  string
-}{
-	"no protection": {
-		shop: &shop{unprotected: true}, says: "as if it ran again",
-		fails: []string{"replay", "marker", "changed-body", "concurrent", "missing-key", "long-key"},
-	},
-	"a marker on a retry that ran again": {
-		shop: &shop{runsMarkedRetries: true}, says: "marked as a replay, but its answer is another",
-		fails: []string{"replay", "marker"}, skip: "concurrent",
-	},
-	"a marker on every answer": {shop: &shop{marksEverything: true}, fails: []string{"marker"}, says: "the first answer has"},
-	"no marker":                {shop: &shop{noMarker: true}, fails: []string{"marker"}, says: "lacks Idempotent-Replay"},
-	"check, then set":          {shop: &shop{checksThenSets: true, delay: slow}, fails: []string{"concurrent"}, says: "as if both ran"},
-	"check, then set, with answers alike": {
-		shop:  &shop{checksThenSets: true, delay: slow, answer: func(string) string { return "{}" }},
-		fails: []string{"concurrent"}, says: "not marked as a replay",
-	},
-	"no comparison of bodies": {shop: &shop{ignoresBodies: true}, fails: []string{"changed-body"}, says: "got the answer to the original"},
-	"another body is another key": {
-		shop: &shop{keysOnBodyToo: true}, fails: []string{"changed-body"}, says: "got 201 under a used key",
-	},
-	"the body is the key": {
-		shop: &shop{keysOnBodyAlone: true}, says: "a second key got a replay",
-		fails: []string{"two-keys", "marker", "changed-body"},
-	},
-	"bodies compared as bytes":        {shop: &shop{comparesBytes: true}, fails: []string{"reordered"}, says: "makes it the same request"},
-	"a shared scope":                  {shop: &shop{sharesScope: true}, fails: []string{"other-caller"}, says: "got the first one's answer"},
-	"errors replayed as an empty 200": {shop: &shop{losesErrors: true}, fails: []string{"error-replay"}, says: "its retry got 200"},
-	"errors that run again":           {shop: &shop{rerunsErrors: true}, fails: []string{"error-replay"}, says: "not marked as a replay"},
-	"a replay without its headers": {
-		shop: &shop{losesHeaders: true}, fails: []string{"replay-headers", "request-id", "errors"}, says: "another Content-Type",
-	},
-	"a replay that is written anew": {shop: &shop{respacesReplays: true}, fails: []string{"replay"}, says: "not byte for byte"},
-	"any key or none":               {shop: &shop{takesAnyKey: true}, fails: []string{"missing-key", "long-key"}, says: "400 idempotency_key_required"},
-	"another status than declared":  {shop: &shop{reusedStatus: 422}, fails: []string{"changed-body"}, says: "the spec declares 400"},
-	"errors of another shape":       {shop: &shop{plainErrors: true}, fails: []string{"errors"}, says: `property "message" is missing`},
-	"a key freed by hanging up": {
-		shop: &shop{forgetsWhoLeft: true, delay: slow}, fails: []string{"hang-up"}, says: "ran although its client hung up",
-	},
-	"a handler cancelled by hanging up": {shop: &shop{failsWhoLeft: true, delay: slow}, fails: []string{"hang-up"}, says: "spoiled the key"},
-	"a replay without its Location":     {shop: &shop{losesLocation: true}, fails: []string{"replay-headers"}, says: "lacks Location"},
-	"one key for each body":             {shop: &shop{refusesKnownBodies: true}, fails: []string{"two-keys"}, says: "although the key is new"},
+}
+
+// brokenShops makes them anew each time, as a shop keeps its records.
+func brokenShops() map[string]brokenShop {
+	return map[string]brokenShop{
+		"no protection": {
+			shop: &shop{unprotected: true}, says: "as if it ran again",
+			fails: []string{"replay", "marker", "changed-body", "concurrent", "missing-key", "long-key"},
+		},
+		"a marker on a retry that ran again": {
+			shop: &shop{runsMarkedRetries: true}, says: "marked as a replay, but its answer is another",
+			fails: []string{"replay", "marker"}, skip: "concurrent",
+		},
+		"a marker on every answer": {shop: &shop{marksEverything: true}, fails: []string{"marker"}, says: "the first answer has"},
+		"no marker":                {shop: &shop{noMarker: true}, fails: []string{"marker"}, says: "lacks Idempotent-Replay"},
+		"check, then set":          {shop: &shop{checksThenSets: true, delay: slow}, fails: []string{"concurrent"}, says: "as if both ran"},
+		"check, then set, with answers alike": {
+			shop:  &shop{checksThenSets: true, delay: slow, answer: func(string) string { return "{}" }},
+			fails: []string{"concurrent"}, says: "not marked as a replay",
+		},
+		"no comparison of bodies": {shop: &shop{ignoresBodies: true}, fails: []string{"changed-body"}, says: "got the answer to the original"},
+		"another body is another key": {
+			shop: &shop{keysOnBodyToo: true}, fails: []string{"changed-body"}, says: "got 201 under a used key",
+		},
+		"the body is the key": {
+			shop: &shop{keysOnBodyAlone: true}, says: "a second key got a replay",
+			fails: []string{"two-keys", "marker", "changed-body"},
+		},
+		"bodies compared as bytes":        {shop: &shop{comparesBytes: true}, fails: []string{"reordered"}, says: "makes it the same request"},
+		"a shared scope":                  {shop: &shop{sharesScope: true}, fails: []string{"other-caller"}, says: "got the first one's answer"},
+		"errors replayed as an empty 200": {shop: &shop{losesErrors: true}, fails: []string{"error-replay"}, says: "its retry got 200"},
+		"errors that run again":           {shop: &shop{rerunsErrors: true}, fails: []string{"error-replay"}, says: "not marked as a replay"},
+		"a replay without its headers": {
+			shop: &shop{losesHeaders: true}, fails: []string{"replay-headers", "request-id", "errors"}, says: "another Content-Type",
+		},
+		"a replay that is written anew": {shop: &shop{respacesReplays: true}, fails: []string{"replay"}, says: "not byte for byte"},
+		"any key or none":               {shop: &shop{takesAnyKey: true}, fails: []string{"missing-key", "long-key"}, says: "400 idempotency_key_required"},
+		"another status than declared":  {shop: &shop{reusedStatus: 422}, fails: []string{"changed-body"}, says: "the spec declares 400"},
+		"errors of another shape":       {shop: &shop{plainErrors: true}, fails: []string{"errors"}, says: `property "message" is missing`},
+		"a key freed by hanging up": {
+			shop: &shop{forgetsWhoLeft: true, delay: slow}, fails: []string{"hang-up"}, says: "ran although its client hung up",
+		},
+		"a handler cancelled by hanging up": {shop: &shop{failsWhoLeft: true, delay: slow}, fails: []string{"hang-up"}, says: "spoiled the key"},
+		"a replay without its Location":     {shop: &shop{losesLocation: true}, fails: []string{"replay-headers"}, says: "lacks Location"},
+		"one key for each body":             {shop: &shop{refusesKnownBodies: true}, fails: []string{"two-keys"}, says: "although the key is new"},
+	}
 }
 
 func TestBrokenServersAreCaught(t *testing.T) {
 	t.Parallel()
-	for name, c := range brokenShops {
+	for name, c := range brokenShops() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if c.shop.delay == 0 {
@@ -98,7 +103,7 @@ func TestBrokenServersAreCaught(t *testing.T) {
 // Otherwise a check could stop working, and no test would show it.
 func TestEachCheckHasAServerThatItAloneCatches(t *testing.T) {
 	var alone []string
-	for _, c := range brokenShops {
+	for _, c := range brokenShops() {
 		if len(c.fails) == 1 {
 			alone = append(alone, c.fails[0])
 		}

@@ -38,15 +38,14 @@ func extensions() []string {
 	for _, name := range settingNames() {
 		places = append(places, `{"`+name+`":%s}`)
 	}
-	for _, f := range policy.Failures() {
-		for _, field := range errorFields {
-			places = append(places, `{"errors":{"`+string(f)+`":{"`+field+`":%s}}}`)
-		}
-	}
 	var all []string
-	for _, place := range places {
-		for _, sample := range samples {
+	failures := policy.Failures()
+	for i, sample := range samples {
+		for _, place := range places {
 			all = append(all, fmt.Sprintf(place, sample))
+		}
+		for _, field := range errorFields { // all failures have the same, so they take turns
+			all = append(all, fmt.Sprintf(`{"errors":{%q:{%q:%s}}}`, failures[i%len(failures)], field, sample))
 		}
 	}
 	return all
