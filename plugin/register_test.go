@@ -81,3 +81,8 @@ func TestAMarkedOperationNeverEndsUpBare(t *testing.T) {
 	var missing *plugin.Plugin
 	require.ErrorContains(t, missing.Register(echo.New(), plugin.Routes{}, nil, nil), "plugin.New")
 }
+
+func TestARouterWithoutAddRefusesAnUncommonMethod(t *testing.T) {
+	err := newPlugin(t).Register(struct{ plugin.Router }{echo.New()}, plugin.Routes{}, nil, func(e *echo.Echo) { e.Add("REPORT", "/a", created) })
+	require.ErrorContains(t, err, "the router refuses REPORT /a: it has no method Add")
+}
