@@ -7,6 +7,7 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -112,22 +113,25 @@ func (t *Table) Insert(ctx context.Context, tx pgx.Tx, j *Job, delay time.Durati
 	return Ticket{Job: j.ID, Key: j.Key}, err
 }
 
-// Load returns a job, or [ErrEnded].
-func (t *Table) Load(ctx context.Context, id int64) (Job, error) {
-	var j Job
-	err := t.pool.QueryRow(ctx, t.names.Replace(`SELECT args FROM {jobs} WHERE id = $1`), id).Scan(&j)
-	if j.ID = id; errors.Is(err, pgx.ErrNoRows) {
-		err = ErrEnded
+// Load fills in the job that has the ID of j, and its Key if it has one, or returns [ErrEnded].
+func (t *Table) Load(ctx context.Context, j *Job) error {
+	var stored Job
+	err := t.pool.QueryRow(ctx, t.names.Replace(`SELECT args FROM {jobs} WHERE id = $1`), j.ID).Scan(&stored)
+	switch stored.ID = j.ID; {
+	case errors.Is(err, pgx.ErrNoRows), err == nil && j.Key != "" && j.Key != stored.Key:
+		return ErrEnded
+	case err == nil:
+		*j = stored
 	}
-	return j, err
+	return err
 }
 
 // Ticket returns the one in a caller's step, without waiting for its lock. That is zero if
-// the step has not committed, or has been erased.
+// the step has not committed, has been erased, or is no task.
 func (t *Table) Ticket(ctx context.Context, caller store.Key, name string) (ticket Ticket, committed bool, err error) {
 	text, committed, err := t.steps.Ticket(ctx, t.driver.Wrap(bare{pool: t.pool}), caller, name)
-	if text != nil {
-		err = json.Unmarshal(text, &ticket)
+	if text == nil || json.Unmarshal(text, &ticket) != nil || !bytes.Equal(text, ticket.encode()) {
+		ticket = Ticket{}
 	}
 	return ticket, committed, err
 }

@@ -96,7 +96,7 @@ func (t *Table) Count(ctx context.Context, service string) (n int, oldest time.T
 
 // Retry makes a task due now. It does nothing to one that a worker has.
 func (t *Table) Retry(ctx context.Context, id int64) error {
-	if _, err := t.Load(ctx, id); err != nil {
+	if err := t.Load(ctx, &Job{ID: id}); err != nil {
 		return err
 	}
 	_, err := t.pool.Exec(ctx, t.names.Replace(`UPDATE {jobs} SET state = 'available', scheduled_at = now(), finalized_at = NULL, attempt = 0
@@ -110,8 +110,8 @@ func (t *Table) End(ctx context.Context, id int64, reason string) error {
 	if strings.TrimSpace(reason) == "" {
 		return errors.New("a task is ended with a reason, which its caller gets as a final error")
 	}
-	j, err := t.Load(ctx, id)
-	if err != nil {
+	j := Job{ID: id}
+	if err := t.Load(ctx, &j); err != nil {
 		return err
 	}
 	ending := result.Result{Kind: result.Final, Text: []byte(reason)}

@@ -66,24 +66,23 @@ func Define[In, Out any](p *Plugin, opts Options, fn func(context.Context, In) (
 func (f *Function[In, Out]) Do(ctx context.Context, key string, input In) (Out, error) {
 	fingerprint, err := f.identify(key, input)
 	if err != nil {
-		f.function.Reject(ctx, err)
 		var none Out
-		return none, fmt.Errorf("funcplugin: %s: %w", f.function.ID, err)
+		return none, fmt.Errorf("funcplugin: %s: %w", f.function.ID, f.function.Reject(ctx, err))
 	}
-	return function.DecodeResult[Out](f.function.Call(ctx, key, fingerprint, func(ctx context.Context) ([]byte, error) {
-		return function.EncodeResult(f.fn(ctx, input))
+	return function.Decode[Out](f.function.Call(ctx, key, fingerprint, func(ctx context.Context) (result.Result, error) {
+		return function.Encode(f.fn(ctx, input))
 	}))
 }
 
-func (f *Function[In, Out]) identify(key string, input In) (store.Fingerprint, error) {
-	if strings.TrimSpace(key) == "" {
-		return store.Fingerprint{}, fmt.Errorf("%w: its key is blank", function.ErrInvalid)
-	}
-	if f.keyOnly {
+func (f *Function[In, Out]) identify(key string, input In) (fingerprint store.Fingerprint, err error) {
+	switch {
+	case strings.TrimSpace(key) == "":
+		return fingerprint, errors.New("its key is blank")
+	case f.keyOnly:
 		return function.AnyInput, nil
 	}
-	if _, err := function.EncodeInput(input); err != nil {
-		return store.Fingerprint{}, err
+	if fingerprint, err = result.Fingerprint(input); err != nil {
+		err = fmt.Errorf("its input: %w", err)
 	}
-	return result.Fingerprint(input)
+	return fingerprint, err
 }

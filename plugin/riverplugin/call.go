@@ -1,6 +1,7 @@
 package riverplugin
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,31 +19,29 @@ import (
 
 // A call is one use of a task, which is a step of its caller. That step holds the ticket.
 type call struct {
-	*task
+	run                     // of a new job, unless the caller turns out to have a ticket
 	caller *attempt.Attempt // nil if it has no key
 	step   string
-	job    jobs.Job // a new one, unless the caller turns out to have a ticket
 }
 
-func (t *task) newCall(ctx context.Context, name string, input []byte) (*call, error) {
-	c := &call{task: t, caller: attempt.From(ctx), step: name}
+// prepare makes the new job, if the caller may have one.
+func (c *call) prepare(ctx context.Context, input []byte) error {
 	switch host := attempt.HostOf(ctx); {
 	case c.caller != nil && !c.caller.Rerun:
-		return nil, fmt.Errorf(`%w: its caller %q must run again to get its result; set "abandoned: rerun" on an operation, or Options.Rerun on a function`,
-			function.ErrInvalid, c.caller.Operation)
-	case host != nil && host.Sealer != nil && t.sealer == nil:
-		return nil, fmt.Errorf("%w: its caller's answers are sealed, and its input would not be; give funcplugin.Config.Store the sealed store", function.ErrInvalid)
+		return fmt.Errorf(`its caller %q must run again to get its result; set "abandoned: rerun" on an operation, or Options.Rerun on a function`, c.caller.Operation)
+	case host != nil && host.Sealer != nil && c.sealer == unsealed{}:
+		return errors.New("its caller's answers are sealed, and its input would not be; give funcplugin.Config.Store the sealed store")
 	}
-	t.idle.Do(func() {
-		t.log.WarnContext(ctx, "idempotency: a task is used before Finisher.Start; unless another server has started, nothing finishes it after a crash")
+	c.idle.Do(func() {
+		c.log.WarnContext(ctx, "idempotency: a task is used before Finisher.Start; unless another server has started, nothing finishes it after a crash")
 	})
-	c.job = jobs.Job{Service: t.service.Name(), Name: t.options.Name, Key: rand.Text(), TTL: t.options.TTL}
-	c.job.Input = t.seal(c.job.Record(), inputLabel, input)
+	c.job = jobs.Job{Service: c.service.Name(), Name: c.options.Name, Key: rand.Text(), TTL: c.options.TTL}
+	c.job.Input = c.sealer.Seal(c.job.Record(), inputLabel, input)
 	if c.caller != nil {
-		c.job.Caller, c.job.Step = c.caller.Key[:], name
+		c.job.Caller, c.job.Step = c.caller.Key[:], c.step
 	}
 	c.await(true)
-	return c, nil
+	return nil
 }
 
 // await says whether a failure of the caller may hide what the task has done.
@@ -52,33 +51,22 @@ func (c *call) await(awaited bool) {
 	}
 }
 
-func (c *call) start(ctx context.Context) error {
-	_, err := once.Do(ctx, c.steps, c.step, func(tx pgx.Tx) (jobs.Ticket, error) { return c.jobs.Insert(ctx, tx, &c.job, 0) })
-	return err
-}
-
-func (c *call) do(ctx context.Context) ([]byte, error) {
-	r, lease := run{task: c.task, job: &c.job}, c.forRetries
+func (c *call) do(ctx context.Context) (none result.Result, _ error) {
 	ticket, err := c.earlier(ctx)
 	switch {
 	case err != nil:
-		return nil, err
+		return none, err
 	case ticket.Key == "":
-		lease = c.forFirstRuns
-		r.begin = func(task *attempt.Attempt) error { return c.jobs.Begin(ctx, c.step, task, &c.job, c.options.Lease) }
+		c.begin = func(task *attempt.Attempt) error { return c.jobs.Begin(ctx, c.step, task, &c.job, c.options.Lease) }
+		err = c.under(ctx, c.forFirstRuns)
 	case ticket.Result != nil:
 		return c.redeem(ticket)
 	default:
-		if c.job, err = c.jobs.Load(ctx, ticket.Job); err == nil && c.job.Key != ticket.Key {
-			err = jobs.ErrEnded
-		}
-		c.job.Key = ticket.Key
+		c.job.ID, c.job.Key = ticket.Job, ticket.Key
+		err = c.under(ctx, c.forRetries)
 	}
-	if err == nil {
-		err = r.under(ctx, lease)
-	}
-	if err == nil && r.ending != nil {
-		return function.Open(*r.ending)
+	if err == nil && c.ending != nil {
+		return *c.ending, nil
 	}
 
 	// Another run may have ended it meanwhile, or this one without hearing so.
@@ -86,13 +74,11 @@ func (c *call) do(ctx context.Context) ([]byte, error) {
 	case ticket.Key == c.job.Key && ticket.Result != nil:
 		return c.redeem(ticket)
 	case errors.Is(err, step.ErrOpened):
-		return nil, fmt.Errorf("%w: %w", function.ErrInFlight, err)
-	case unlessEnded(err) != nil:
-		return nil, err
-	case unread != nil:
-		return nil, unread
+		return none, fmt.Errorf("%w: %w", function.ErrInFlight, err)
+	case err != nil || unread != nil:
+		return none, cmp.Or(err, unread)
 	}
-	return nil, fmt.Errorf("%w: the task %q is no longer unfinished, but has left its caller no result", function.ErrUnknown, c.options.Name)
+	return none, fmt.Errorf("%w: the task %q is no longer unfinished, but has left its caller no result", function.ErrUnknown, c.options.Name)
 }
 
 var errNoTicket = errors.New("the caller has no ticket")
@@ -117,15 +103,11 @@ func (c *call) peek(ctx context.Context) (_ jobs.Ticket, committed bool, _ error
 	return c.jobs.Ticket(ctx, c.caller.Key, c.step)
 }
 
-func (c *call) redeem(ticket jobs.Ticket) ([]byte, error) {
-	c.job.Service, c.job.Name, c.job.Key = c.service.Name(), c.options.Name, ticket.Key
-	stored, err := c.open(c.job.Record(), resultLabel, ticket.Result)
+func (c *call) redeem(ticket jobs.Ticket) (result.Result, error) {
+	c.job.Key = ticket.Key
+	stored, err := c.sealer.Open(c.job.Record(), resultLabel, ticket.Result)
 	if err != nil {
-		return nil, err
+		return result.Result{}, err
 	}
-	ending, err := result.Decode(stored)
-	if err != nil {
-		return nil, err
-	}
-	return function.Open(ending)
+	return result.Decode(stored)
 }

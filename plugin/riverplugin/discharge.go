@@ -3,8 +3,6 @@ package riverplugin
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/owner"
@@ -54,14 +52,15 @@ func (f *Finisher) markFinished(ctx context.Context, caller store.Key) (running 
 		return held.State == store.Running, err
 	}
 	journal, err := f.steps.Journal(ctx, caller)
-	if err != nil || len(journal.Steps) == 0 || slices.ContainsFunc(journal.Steps, leavesDoubt) {
+	if err != nil || len(journal.Steps) == 0 {
 		return false, err
+	}
+	for _, s := range journal.Steps {
+		if ticket, _, err := f.jobs.Ticket(ctx, caller, s.Name); err != nil || ticket.Result == nil {
+			return false, err
+		}
 	}
 	return false, records.TakeOver(ctx, store.Attempt{
 		Key: caller, Owner: owner.Finishing(held.Owner), Fingerprint: held.Fingerprint, Expires: held.Expires, Origin: held.Origin,
 	}, held.Owner)
-}
-
-func leavesDoubt(s store.Step) bool {
-	return s != store.Step{Name: s.Name} || !strings.HasPrefix(s.Name, stepPrefix) && !strings.HasPrefix(s.Name, namedPrefix+`"`)
 }

@@ -58,7 +58,7 @@ type Config struct {
 type Finisher struct {
 	service *function.Service
 	steps   *pgxonce.Steps
-	sealer  store.Sealer // nil unless the service's store seals
+	sealer  store.Sealer
 	jobs    *jobs.Table
 	river   *river.Client[pgx.Tx]
 	log     *slog.Logger
@@ -93,6 +93,9 @@ func New(ctx context.Context, pool *pgxpool.Pool, functions *funcplugin.Plugin, 
 	f := &Finisher{
 		service: service, steps: steps, sealer: host.Sealer, jobs: jobs.Open(pool, steps, schema),
 		log: service.Logger(), timeout: cmp.Or(cfg.Timeout, 10*time.Minute), tasks: map[string]*task{}, interrupt: func() {},
+	}
+	if f.sealer == nil {
+		f.sealer = unsealed{}
 	}
 
 	workers, rescueAfter := river.NewWorkers(), cmp.Or(cfg.RescueAfter, time.Minute)

@@ -19,13 +19,16 @@ import (
 type task struct {
 	*Finisher
 	options function.Options
-	fn      func(ctx context.Context, input []byte) ([]byte, error)
+	fn      body
 	// A caller's retry waits for the lease, and a worker comes back later. A first run has
 	// no rival: its job is not due for a lease, and its caller has a lease of its own.
 	forFirstRuns, forRetries, forWorkers *function.Function
 }
 
-func (f *Finisher) newTask(o function.Options, fn func(context.Context, []byte) ([]byte, error)) *task {
+// A body takes the input as JSON, and returns what [function.Encode] does.
+type body = func(context.Context, []byte) (result.Result, error)
+
+func (f *Finisher) newTask(o function.Options, fn body) *task {
 	lease := function.Options{Name: o.Name, Rerun: true, TTL: o.Lease, Lease: o.Lease}
 	t := &task{Finisher: f, options: o, fn: fn, forWorkers: f.service.Function(lease)}
 	t.forFirstRuns = f.service.Function(lease)
@@ -41,7 +44,7 @@ func (f *Finisher) newTask(o function.Options, fn func(context.Context, []byte) 
 // A run is one try at finishing a task.
 type run struct {
 	*task
-	job *jobs.Job
+	job jobs.Job
 	// begin is nil unless the task is new. It has the first step write the job.
 	begin func(*attempt.Attempt) error
 	// stop, unless it is nil, cancels the task's context when it ends.
@@ -54,7 +57,7 @@ type run struct {
 // under takes the task's lease, and returns nil if the task has ended.
 func (r *run) under(ctx context.Context, lease *function.Function) error {
 	overtaken := false
-	_, err := lease.Call(ctx, r.job.Key, function.AnyInput, func(ctx context.Context) ([]byte, error) {
+	_, err := lease.Call(ctx, r.job.Key, function.AnyInput, func(ctx context.Context) (result.Result, error) {
 		r.leased = true
 		if r.stop != nil {
 			var cancel context.CancelFunc
@@ -73,10 +76,10 @@ func (r *run) under(ctx context.Context, lease *function.Function) error {
 		}()
 		a.Expires = step.Never
 		if err := r.finish(ctx, a); err != nil {
-			return nil, err
+			return result.Result{}, err
 		}
 		word = attempt.Keep
-		return []byte("null"), nil
+		return result.Result{Kind: result.Value, Text: []byte("null")}, nil
 	})
 	if overtaken {
 		return nil
@@ -84,26 +87,24 @@ func (r *run) under(ctx context.Context, lease *function.Function) error {
 	return err
 }
 
-func (r *run) finish(ctx context.Context, a *attempt.Attempt) error {
-	var err error
+func (r *run) finish(ctx context.Context, a *attempt.Attempt) (err error) {
 	if r.begin != nil {
 		err = r.begin(a)
 	} else {
-		_, err = r.jobs.Load(ctx, r.job.ID)
+		err = r.jobs.Load(ctx, &r.job)
 	}
 	if err != nil {
 		return unlessEnded(err)
 	}
-	input, err := r.open(r.job.Record(), inputLabel, r.job.Input)
+	input, err := r.sealer.Open(a.Key, inputLabel, r.job.Input)
 	if err != nil {
 		return err
 	}
-	value, err := r.fn(ctx, input)
-	if err != nil && !function.IsFinal(err) {
+	ending, err := r.fn(ctx, input)
+	if err != nil {
 		return err
 	}
-	ending := function.Close(value, err)
-	err = r.jobs.Finish(ctx, a, r.job, ending.Kind == result.Final, r.seal(r.job.Record(), resultLabel, ending.Encode()))
+	err = r.jobs.Finish(ctx, a, &r.job, ending.Kind == result.Final, r.sealer.Seal(a.Key, resultLabel, ending.Encode()))
 	if err != nil && !errors.Is(err, step.ErrNotBegun) {
 		return unlessEnded(err)
 	}
@@ -121,16 +122,8 @@ func unlessEnded(err error) error {
 // The labels are part of what is sealed.
 const inputLabel, resultLabel = "task input", "task result"
 
-func (f *Finisher) seal(key store.Key, label string, text []byte) []byte {
-	if f.sealer == nil {
-		return text
-	}
-	return f.sealer.Seal(key, label, text)
-}
+// unsealed is the sealer of a store that has none.
+type unsealed struct{}
 
-func (f *Finisher) open(key store.Key, label string, stored []byte) ([]byte, error) {
-	if f.sealer == nil {
-		return stored, nil
-	}
-	return f.sealer.Open(key, label, stored)
-}
+func (unsealed) Seal(_ store.Key, _ string, text []byte) []byte          { return text }
+func (unsealed) Open(_ store.Key, _ string, text []byte) ([]byte, error) { return text, nil }

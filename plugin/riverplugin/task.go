@@ -5,7 +5,13 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/core/attempt"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/format/result"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/whole"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/jobs"
+	"github.com/oapi-idempotency/oapi-idempotency/once"
 	"github.com/oapi-idempotency/oapi-idempotency/plugin/funcplugin"
 	"github.com/oapi-idempotency/oapi-idempotency/plugin/internal/function"
 )
@@ -27,9 +33,6 @@ type Task[In, Out any] struct {
 	step string
 }
 
-// The name of a task's step begins with one of these.
-const stepPrefix, namedPrefix = "task:", "task "
-
 // Define returns fn as a task of f's service. Each effect of fn must be a step of package
 // once, in the functions' Config.Steps. All that it needs must be in its input, since in a
 // worker its context has none of the caller's values.
@@ -47,19 +50,19 @@ func Define[In, Out any](f *Finisher, opts funcplugin.Options, fn func(context.C
 	if err != nil {
 		return nil, fmt.Errorf("riverplugin: %w", err)
 	}
-	t := f.newTask(o, func(ctx context.Context, text []byte) ([]byte, error) {
+	t := f.newTask(o, func(ctx context.Context, text []byte) (result.Result, error) {
 		input, err := whole.Decode[In](text)
 		if err != nil {
-			return nil, fmt.Errorf("riverplugin: the stored input of %q: %w", o.Name, err)
+			return result.Result{}, fmt.Errorf("riverplugin: the stored input of %q: %w", o.Name, err)
 		}
-		return function.EncodeResult(fn(ctx, input))
+		return function.Encode(fn(ctx, input))
 	})
-	return &Task[In, Out]{task: t, step: stepPrefix + o.Name}, nil
+	return &Task[In, Out]{task: t, step: "task:" + o.Name}, nil
 }
 
 // Named returns the task under another step's name, for a second use in one request.
 func (t *Task[In, Out]) Named(name string) *Task[In, Out] {
-	return &Task[In, Out]{task: t.task, step: fmt.Sprintf("%s%q:%s", namedPrefix, name, t.task.options.Name)}
+	return &Task[In, Out]{task: t.task, step: fmt.Sprintf("task %q:%s", name, t.task.options.Name)}
 }
 
 // Do runs the task now, and returns its result or its final error. For the caller's retry
@@ -72,7 +75,7 @@ func (t *Task[In, Out]) Do(ctx context.Context, input In) (out Out, err error) {
 	if err != nil {
 		return out, err
 	}
-	out, err = function.DecodeResult[Out](c.do(ctx))
+	out, err = function.Decode[Out](c.do(ctx))
 	c.await(err != nil && !function.IsFinal(err))
 	return out, err
 }
@@ -83,16 +86,20 @@ func (t *Task[In, Out]) Start(ctx context.Context, input In) error {
 	if err != nil {
 		return err
 	}
-	return c.start(ctx)
+	_, err = once.Do(ctx, c.steps, c.step, func(tx pgx.Tx) (jobs.Ticket, error) { return c.jobs.Insert(ctx, tx, &c.job, 0) })
+	return err
 }
 
-func (t *Task[In, Out]) call(ctx context.Context, input In) (c *call, err error) {
-	text, err := function.EncodeInput(input)
-	if err == nil {
-		c, err = t.task.newCall(ctx, t.step, text)
+func (t *Task[In, Out]) call(ctx context.Context, input In) (*call, error) {
+	c := &call{run: run{task: t.task}, caller: attempt.From(ctx), step: t.step}
+	text, err := whole.Encode(input)
+	if err != nil {
+		err = fmt.Errorf("its input: %w", err)
+	} else {
+		err = c.prepare(ctx, text)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("riverplugin: %s: %w", t.task.options.Name, err)
+		return nil, fmt.Errorf("riverplugin: %s: %w", c.options.Name, function.Invalid(err))
 	}
 	return c, nil
 }

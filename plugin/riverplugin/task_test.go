@@ -442,7 +442,7 @@ func TestTheCallerOfAFinishedTaskIsNotInDoubt(t *testing.T) {
 				case "retry":
 					return place.Do(ctx, "")
 				case "has a step":
-					s.told(s.write(ctx, "note", key))
+					s.told(s.write(ctx, "task:note", key))
 				case "has its lease":
 					defer func() { _ = g.pass(ctx) }()
 				}

@@ -29,7 +29,7 @@ func (w worker) Work(ctx context.Context, job *river.Job[jobs.Job]) error {
 	job.Args.ID = job.ID
 	log := w.log.With("task", job.Args.Name, "id", job.ID)
 	w.mu.Lock()
-	r := run{task: w.tasks[job.Args.Name], job: &job.Args, stop: w.working}
+	r := run{task: w.tasks[job.Args.Name], job: job.Args, stop: w.working}
 	w.mu.Unlock()
 	if r.task == nil {
 		log.WarnContext(ctx, "idempotency: this server has no task of that name; it is left for one that has")

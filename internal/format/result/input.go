@@ -11,12 +11,17 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/format/whole"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
 // Fingerprint hashes a function's input as JSON, whose members count in no order, and
 // not at all if they are zero. So a type can gain a field, or have its fields moved.
+// It fails for an input of which JSON would lose a part.
 func Fingerprint[In any](input In) (store.Fingerprint, error) {
+	if _, err := whole.Encode(input); err != nil {
+		return store.Fingerprint{}, err
+	}
 	// A zero time or UUID does not look zero in JSON.
 	text, err := jsonv2.Marshal(&input, jsonv1.DefaultOptionsV1(), jsonv2.OmitZeroStructFields(true))
 	if err != nil {

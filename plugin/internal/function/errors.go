@@ -13,9 +13,11 @@ var (
 	ErrReused      = errors.New("the key has been used with another input")
 	ErrUnknown     = errors.New("the outcome of the call with this key is unknown")
 	ErrUnavailable = errors.New("the key cannot be checked, so the function did not run")
-	// ErrInvalid is for a call that is wrong in itself, and has not run.
-	ErrInvalid = errors.New("the call is invalid")
+	errInvalid     = errors.New("the call is invalid")
 )
+
+// Invalid returns the error of a call that is wrong in itself, and has not run.
+func Invalid(cause error) error { return &overruled{errInvalid, cause} }
 
 var refusals = map[core.Refusal]error{
 	core.InFlight: ErrInFlight, core.Reused: ErrReused, core.Unknown: ErrUnknown, core.Unavailable: ErrUnavailable,
@@ -38,7 +40,7 @@ func IsFinal(err error) bool { return comesDownTo(err) }
 
 // Retryable is funcplugin.Retryable.
 func Retryable(err error) bool {
-	return err != nil && !comesDownTo(err, ErrUnknown, ErrReused, ErrInvalid)
+	return err != nil && !comesDownTo(err, ErrUnknown, ErrReused, errInvalid)
 }
 
 // comesDownTo reports whether err wraps a [Final] or one of the words. Of errors that are

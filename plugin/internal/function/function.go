@@ -2,13 +2,11 @@ package function
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/core"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/core/attempt"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/result"
-	"github.com/oapi-idempotency/oapi-idempotency/internal/format/scopes"
 	"github.com/oapi-idempotency/oapi-idempotency/plugin/idem"
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
@@ -18,65 +16,61 @@ import (
 type Function struct {
 	*core.Operation
 	service *Service
+	scope   []string
 	keyOnly bool
 }
 
-// A Body does the work of a call, and returns its result as JSON.
-type Body func(context.Context) ([]byte, error)
+// A Body does the work of a call, and returns what [Encode] does.
+type Body func(context.Context) (result.Result, error)
 
 // AnyInput is the fingerprint of a call of which only the key counts. It is stored.
 var AnyInput = store.Fingerprint([]byte("only key counts."))
 
-// Key returns the name of a key's record.
-func (f *Function) Key(key string) store.Key {
-	return store.NewKey(scopes.OfFunction(f.service.name, f.ID), key)
-}
-
 // Was implements attempt.Former, so that a deploy can turn KeyOnly on or off.
 func (f *Function) Was(first store.Fingerprint) bool { return f.keyOnly || first == AnyInput }
 
-// Reject logs and counts a call that is [ErrInvalid], since its consumer will drop the message.
-func (f *Function) Reject(ctx context.Context, err error) {
+// Reject logs and counts a call that is [Invalid], since its consumer will drop the message.
+func (f *Function) Reject(ctx context.Context, cause error) error {
 	ctx, done := f.service.observe(ctx, f.ID)
-	f.Log.ErrorContext(ctx, "idempotency: a call is refused", "error", err)
-	done(idem.Outcome(policy.Invalid))
+	defer done(idem.Outcome(policy.Invalid))
+	f.Log.ErrorContext(ctx, "idempotency: a call is refused", "error", cause)
+	return Invalid(cause)
 }
 
 // Call runs body if the key allows it, and returns the result of the key.
-func (f *Function) Call(ctx context.Context, key string, input store.Fingerprint, body Body) ([]byte, error) {
+func (f *Function) Call(ctx context.Context, key string, input store.Fingerprint, body Body) (r result.Result, err error) {
+	request := core.Request{Key: store.NewKey(f.scope, key), Fingerprint: input, Former: f, ID: f.service.origin}
 	ctx, done := f.service.observe(ctx, f.ID)
 	outcome := idem.Errored
 	defer func() {
 		if outcome == idem.Outcome(core.Reused) && input != AnyInput {
-			f.Log.WarnContext(ctx, "idempotency: a call is refused, as its key has been used with another input", "record", f.Key(key).String())
+			f.Log.WarnContext(ctx, "idempotency: a call is refused, as its key has been used with another input", "record", request.Key.String())
 		}
 		done(outcome)
 	}()
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return r, err
 	}
 
-	r := core.Request{Key: f.Key(key), Fingerprint: input, Former: f, ID: result.Origin(f.service.name)}
-	v := f.Begin(ctx, r)
+	v := f.Begin(ctx, request)
 	switch {
 	case v.Refusal != "":
 		outcome = idem.Outcome(v.Refusal)
-		return nil, refusals[v.Refusal]
+		return r, refusals[v.Refusal]
 	case v.Lease != nil:
 		return f.run(v.Lease, body, &outcome)
 	}
-	stored, err := result.Decode(v.Answer)
-	if err != nil {
-		f.Unreadable(ctx, r.Key, err)
+	if r, err = result.Decode(v.Answer); err != nil {
+		f.Unreadable(ctx, request.Key, err)
 		outcome = idem.Outcome(core.Unavailable)
-		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return r, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	outcome = idem.Replayed
-	return Open(stored)
+	return r, nil
 }
 
 // run settles the lease and sets the outcome even if body panics.
-func (f *Function) run(lease *core.Lease, body Body, outcome *idem.Outcome) (value []byte, err error) {
+func (f *Function) run(lease *core.Lease, body Body, outcome *idem.Outcome) (r result.Result, err error) {
 	ctx := lease.Start()
 	ending := core.Ending{Facts: core.Facts{Class: core.Failed, Doubtful: true}, How: "panicked"}
 	defer func() {
@@ -84,44 +78,25 @@ func (f *Function) run(lease *core.Lease, body Body, outcome *idem.Outcome) (val
 		*outcome = idem.Outcome(o.Name())
 		switch {
 		case o.Instead != "" && err != nil:
-			value, err = nil, &overruled{refusals[o.Instead], err}
+			err = &overruled{refusals[o.Instead], err}
+		case o.Instead != "" && r.Kind == result.Final:
+			err = fmt.Errorf("%w: %s", refusals[o.Instead], r.Text)
 		case o.Instead != "":
-			value, err = nil, refusals[o.Instead]
-		case ending.Class != core.Failed:
-			value, err = Open(Close(value, err))
+			err = refusals[o.Instead]
+		case err == nil:
 		case attempt.From(ctx).Report().Override == attempt.Release: // the key may yet be freed, if the steps are away
 		case o.Fate == core.Spent, o.Fate == core.Abandoned && !f.Rerun: // as a later call will hear
 			err = &overruled{ErrUnknown, err}
 		}
 	}()
 
-	switch value, err = body(ctx); {
-	case err == nil:
-		ending = core.Ending{Answer: Close(value, nil).Encode(), How: "returned a result"}
-	case IsFinal(err):
-		ending = core.Ending{Facts: core.Facts{Class: core.Refused}, Answer: Close(nil, err).Encode(), How: "returned a final error"}
-	default:
+	switch r, err = body(ctx); {
+	case err != nil:
 		ending.How = "returned an error"
-	}
-	return value, err
-}
-
-// Close returns what is stored of a call that is answered so.
-func Close(value []byte, err error) result.Result {
-	if err != nil {
-		return result.Result{Kind: result.Final, Text: []byte(err.Error())}
-	}
-	return result.Result{Kind: result.Value, Text: value}
-}
-
-// Open returns what a call gets of a stored result.
-func Open(r result.Result) ([]byte, error) {
-	switch r.Kind {
-	case result.Value:
-		return r.Text, nil
-	case result.Final:
-		return nil, &Final{errors.New(string(r.Text))}
+	case r.Kind == result.Final:
+		ending = core.Ending{Facts: core.Facts{Class: core.Refused}, Answer: r.Encode(), How: "returned a final error"}
 	default:
-		return nil, fmt.Errorf("%w: it has ended, but its result was erased or could not be kept", ErrUnknown)
+		ending = core.Ending{Answer: r.Encode(), How: "returned a result"}
 	}
+	return r, err
 }

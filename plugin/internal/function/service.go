@@ -14,6 +14,7 @@ import (
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/core"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/result"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/format/scopes"
 	"github.com/oapi-idempotency/oapi-idempotency/plugin/idem"
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
@@ -22,6 +23,7 @@ import (
 // A Service is what the functions and tasks of a program share.
 type Service struct {
 	name    string
+	origin  string // stands in its records for a request's id
 	core    *core.Core
 	records store.Store
 	log     *slog.Logger
@@ -39,7 +41,7 @@ func NewService(name string, cfg core.Config, observer idem.Observer) (*Service,
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{name: name, core: c, records: cfg.Store, log: cmp.Or(cfg.Logger, slog.Default()), observe: observer.Request}
+	s := &Service{name: name, origin: result.Origin(name), core: c, records: cfg.Store, log: cmp.Or(cfg.Logger, slog.Default()), observe: observer.Request}
 	if s.observe == nil {
 		s.observe = func(ctx context.Context, _ string) (context.Context, func(idem.Outcome)) {
 			return ctx, func(idem.Outcome) {}
@@ -90,7 +92,7 @@ func (s *Service) Reserve(o Options) (Options, error) {
 
 // Function returns one that follows o, which [Service.Reserve] has filled in.
 func (s *Service) Function(o Options) *Function {
-	return &Function{service: s, keyOnly: o.KeyOnly, Operation: s.core.Operation(core.Rules{
+	return &Function{service: s, scope: scopes.OfFunction(s.name, o.Name), keyOnly: o.KeyOnly, Operation: s.core.Operation(core.Rules{
 		ID: o.Name, TTL: o.TTL, Lease: o.Lease, Wait: o.Wait, Rerun: o.Rerun,
 		Unreplayable: result.Result{Kind: result.Erased}.Encode(),
 	})}

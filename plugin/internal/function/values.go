@@ -1,41 +1,41 @@
 package function
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/format/result"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/whole"
 )
 
-// EncodeInput fails for an input of which JSON would lose a part.
-func EncodeInput[In any](input In) ([]byte, error) {
-	text, err := whole.Encode(input)
-	if err != nil {
-		return nil, &overruled{ErrInvalid, fmt.Errorf("its input: %w", err)}
-	}
-	return text, nil
-}
-
-// EncodeResult turns what a function returns into what a [Body] does.
-func EncodeResult[Out any](out Out, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
+// Encode turns what a function returns into what is stored of it. The error is the
+// function's own unless that is final.
+func Encode[Out any](out Out, err error) (result.Result, error) {
+	switch {
+	case IsFinal(err):
+		return result.Result{Kind: result.Final, Text: []byte(err.Error())}, nil
+	case err != nil:
+		return result.Result{}, err
 	}
 	text, err := whole.Encode(out)
 	if err != nil {
-		return nil, fmt.Errorf("the function ran, but its result cannot be stored: %w", err)
+		return result.Result{}, fmt.Errorf("the function ran, but its result cannot be stored: %w", err)
 	}
-	return text, nil
+	return result.Result{Kind: result.Value, Text: text}, nil
 }
 
-// DecodeResult is the reverse of [EncodeResult].
-func DecodeResult[Out any](text []byte, err error) (Out, error) {
-	var none Out
-	if err != nil {
-		return none, err
+// Decode is the reverse of [Encode].
+func Decode[Out any](r result.Result, err error) (out Out, _ error) {
+	switch {
+	case err != nil:
+	case r.Kind == result.Final:
+		err = &Final{errors.New(string(r.Text))}
+	case r.Kind == result.Erased:
+		err = fmt.Errorf("%w: it has ended, but its result was erased or could not be kept", ErrUnknown)
+	default:
+		if out, err = whole.Decode[Out](r.Text); err != nil {
+			err = fmt.Errorf("the function has run, but its result cannot be read: %w", err)
+		}
 	}
-	out, err := whole.Decode[Out](text)
-	if err != nil {
-		return none, fmt.Errorf("the function has run, but its result cannot be read: %w", err)
-	}
-	return out, nil
+	return out, err
 }
