@@ -33,16 +33,19 @@ func (p *Plugin) protect(g *engine.Guard[*call], routes Routes, handler http.Han
 	if g.Marked() {
 		handler = through(engine.Gate{Last: !routes.strict && len(routes.Middlewares) == 0}, handler)
 	}
-	handler = engine.Chain(routes.After, handler)
-	next := func(c *call) error {
-		handler.ServeHTTP(c.w, c.r)
-		return nil
-	}
+	next := calling(engine.Chain(routes.After, handler))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, err := g.Serve(&call{w, r}, next); err != nil {
 			p.fail(w, r, err)
 		}
 	})
+}
+
+func calling(handler http.Handler) func(*call) error {
+	return func(c *call) error {
+		handler.ServeHTTP(c.w, c.r)
+		return nil
+	}
 }
 
 // through calls handler if the gate lets the request pass.
