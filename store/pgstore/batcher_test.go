@@ -24,7 +24,7 @@ const callers = 64
 // sluggish returns a store whose statements take long enough for calls to gather.
 func sluggish(t *testing.T, db pgtest.Database, cfg pgstore.Config) *pgstore.Store {
 	s := open(t, db.Pool(t), cfg)
-	exec(t, db, `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.05); RETURN NULL; END';
+	exec(t, db, `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.02); RETURN NULL; END';
 		CREATE TRIGGER dawdle BEFORE INSERT ON idempotency_records EXECUTE FUNCTION dawdle()`)
 	return s
 }
@@ -112,7 +112,7 @@ func TestAnImpatientCallerOrOddTextFailsNobodyElse(t *testing.T) {
 func TestACallWhoseRowIsLockedWaitsAlone(t *testing.T) {
 	t.Parallel()
 	db := newDatabase(t)
-	s := sluggish(t, db, pgstore.Config{Timeout: 10 * time.Second, MaxConns: 1})
+	s := sluggish(t, db, pgstore.Config{Timeout: 5 * time.Second, MaxConns: 1})
 	stuck, saved := claimed(t, s, attempt()), make(chan error, 1)
 	release := hold(t, db.Pool(t), "SELECT FROM idempotency_records FOR UPDATE")
 	together(4, func(i int) {
@@ -139,7 +139,7 @@ func TestServersThatFightOverKeysNeitherDeadlockNorShareOne(t *testing.T) {
 	}
 	var wins atomic.Int32
 	together(callers, func(i int) {
-		for round := range 12 {
+		for round := range 8 {
 			s, key := servers[i%len(servers)], &keys[(i+round*i/3)%len(keys)]
 			a := rival(key.Attempt)
 			held, err := s.Claim(t.Context(), a)

@@ -93,7 +93,7 @@ var outages = map[string]faultproxy.Filter{
 	"hung": func(ctx context.Context, _ []byte) faultproxy.Fate {
 		select { // far longer than a call may take
 		case <-ctx.Done():
-		case <-time.After(5 * time.Second):
+		case <-time.After(3 * time.Second):
 		}
 		return faultproxy.Cut
 	},
@@ -125,29 +125,18 @@ func TestABrokenConnectionChangesNothing(t *testing.T) {
 	}
 }
 
-func TestWithoutTheDatabaseNothingRuns(t *testing.T) {
+func TestAnOutageRunsNothingAndLosesNoAnswer(t *testing.T) {
 	t.Parallel()
 	for name, outage := range outages {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := &service{T: t}
-			disturbed, _, proxy := s.behindProxy(pgstore.Config{})
+			disturbed, direct, proxy := s.behindProxy(pgstore.Config{Timeout: time.Second})
 			proxy.Set(outage)
 			require.Equal(t, http.StatusServiceUnavailable, disturbed.post().Code)
 			require.Zero(t, s.runs.Load())
-			proxy.Set(nil)
-			require.Equal(t, "run 1", disturbed.settled())
-		})
-	}
-}
 
-func TestAnAnswerOutlastsAnOutage(t *testing.T) {
-	t.Parallel()
-	for name, outage := range outages {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := &service{T: t}
-			disturbed, direct, proxy := s.behindProxy(pgstore.Config{})
+			proxy.Set(nil)
 			s.work = func(*http.Request) { proxy.Set(outage) }
 			require.Equal(t, "run 1", disturbed.settled())
 			require.Equal(t, http.StatusConflict, direct.post().Code)
@@ -238,7 +227,7 @@ func TestHandlersThatHoldTheWholePoolKeepTheirLeasesAndSave(t *testing.T) {
 			db := newDatabase(t)
 			handlers, records := reach(t, db)
 			observer := db.Pool(t)
-			s := &service{T: t, lease: 3 * time.Second, work: func(*http.Request) {
+			s := &service{T: t, lease: time.Second, work: func(*http.Request) {
 				hold(t, handlers, "SELECT") // until the test ends
 				first := count(t, observer, "SELECT xmin::text::bigint FROM idempotency_records WHERE key <> ''")
 				require.Eventually(t, func() bool {

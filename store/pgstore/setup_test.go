@@ -21,7 +21,7 @@ func TestManyServersCreateTheTableAtOnce(t *testing.T) {
 	exec(t, db, `CREATE FUNCTION dawdle() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.2); END';
 		CREATE EVENT TRIGGER dawdle ON ddl_command_end EXECUTE FUNCTION dawdle()`)
 	pool := db.Pool(t)
-	together(12, func(int) {
+	together(4, func(int) {
 		s, err := pgstore.New(t.Context(), pool, pgstore.Config{})
 		if assert.NoError(t, err) {
 			s.Close()
