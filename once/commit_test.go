@@ -4,6 +4,8 @@ package once_test
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"sync/atomic"
 	"testing"
@@ -56,7 +58,8 @@ func TestCommitThatCannotBeLookedUp(t *testing.T) {
 	})
 }
 
-var isCommit = regexp.MustCompile("(?i)commit\x00?$").Match
+// isCommit knows one as a query, at the end of a batch, and as pgx binds it once it is prepared.
+var isCommit = regexp.MustCompile(fmt.Sprintf("(?i)commit\x00?$|\x00COMMIT\x00\x00\x00B|\x00stmtcache_%.24x\x00\x00", sha256.Sum256([]byte("COMMIT")))).Match
 
 // behindProxy has the bank reach its database by way of a proxy.
 func (b *bank) behindProxy() *faultproxy.Proxy {

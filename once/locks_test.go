@@ -128,14 +128,15 @@ func stalledAttemptIsEvicted(t *testing.T, b *bank, run runner) {
 	wake := b.hold(b.attempt("k"), run, pay)
 	b.configure(sqlonce.Config{Patience: impatient})
 	for tries := 1; ; tries++ { // as a client does after inFlight
-		_, err := run(b.attempt("k"), "pay", pay)
+		id, err := run(b.attempt("k"), "pay", pay)
 		if err == nil {
+			late := wake(nil)
+			assert.True(t, late.err != nil || late.id == id, "it fails, or looks the step up")
 			break
 		}
 		require.ErrorIs(t, err, once.ErrOverruled)
 		require.Less(t, tries, 20)
 	}
-	require.Error(t, wake(nil).err)
 	require.NoError(t, bystander(nil).err)
 	assert.Equal(t, 2, b.count("payments"))
 }

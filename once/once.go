@@ -26,7 +26,7 @@ var ErrOverruled = step.ErrOverruled
 // If the commit fails, Do finds out whether it took effect after all.
 func Do[Tx, T any](ctx context.Context, steps *Steps[Tx], name string, fn func(tx Tx) (T, error)) (T, error) {
 	inTx := func(tx table.Tx) (T, error) { return fn(steps.driver().Unwrap(tx)) }
-	return decoded[T](steps.runner().Do(ctx, name, encoded(name, inTx), check[T]))
+	return decoded[T](steps.runner().Run(ctx, nil, name, encoded(name, inTx), check[T]))
 }
 
 // In is [Do] in a transaction that the caller began, in the same database, and
@@ -42,7 +42,7 @@ func Do[Tx, T any](ctx context.Context, steps *Steps[Tx], name string, fn func(t
 // that has committed after all.
 func In[Tx, T any](ctx context.Context, steps *Steps[Tx], tx Tx, name string, fn func() (T, error)) (T, error) {
 	inTx := func(table.Tx) (T, error) { return fn() }
-	return decoded[T](steps.runner().In(ctx, steps.driver().Wrap(tx), name, encoded(name, inTx), check[T]))
+	return decoded[T](steps.runner().Run(ctx, steps.driver().Wrap(tx), name, encoded(name, inTx), check[T]))
 }
 
 // Call is a step at another service. It commits a key, calls fn with that while no

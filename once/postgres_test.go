@@ -101,9 +101,9 @@ func TestRoundTripsThatAStepAdds(t *testing.T) {
 		m := newMeter(t, db, open)
 		return m.fewest(stepped(w)) - m.fewest(plain)
 	}
-	assert.EqualValues(t, 1, added(openPgx, byDo))
+	assert.Zero(t, added(openPgx, byDo))
 	assert.EqualValues(t, 2, added(openPgx, byIn))
-	assert.EqualValues(t, 1, newMeter(t, db, openPgx).laterStep())
+	assert.Zero(t, newMeter(t, db, openPgx).laterStep())
 	assert.EqualValues(t, 4, added(openStdlib, byDo), "database/sql cannot send the savepoint along")
 	assert.EqualValues(t, 4, added(openStdlib, byIn))
 }
@@ -149,22 +149,25 @@ func TestStepChecksItsOwnerInTheStoresDatabase(t *testing.T) {
 	for where, renewals := range map[pgtest.Database]int32{db: 0, pgtest.Shared(t).Database(t): 1} {
 		b, counted := plainBank(t, openPgx(t, where)), &tally{Store: records}
 		post := newRoute(t, counted, b.face())
-		step := func(fn effect) func(context.Context) int {
-			return func(ctx context.Context) int {
-				_, _ = b.do(ctx, "pay", fn)
+		meanwhile := func(change string) int {
+			calls := 0
+			defer func() { assert.Equal(t, 1, calls) }()
+			return post(t.Context(), newName(), func(ctx context.Context) int {
+				_, _ = b.do(ctx, "pay", func(ctx context.Context, q querier) (int, error) {
+					calls++
+					_, err := pool.Exec(ctx, `UPDATE idempotency_records SET `+change+` WHERE state = 'running'`)
+					assert.NoError(t, err)
+					return insert(ctx, q)
+				})
 				return http.StatusCreated
-			}
+			}).Code
 		}
-		assert.Equal(t, http.StatusCreated, post(t.Context(), newName(), step(insert)).Code)
-		assert.Equal(t, renewals, counted.renewals.Load())
-
-		lost := post(t.Context(), newName(), step(func(ctx context.Context, q querier) (int, error) {
-			_, err := pool.Exec(ctx, `UPDATE idempotency_records SET owner = 1 WHERE state = 'running'`)
-			assert.NoError(t, err)
-			return insert(ctx, q)
-		}))
-		assert.Equal(t, http.StatusConflict, lost.Code)
-		assert.Equal(t, 1, b.count("payments"))
+		assert.Equal(t, http.StatusCreated, meanwhile(`owner = owner`))
+		assert.Equal(t, renewals, counted.renewals.Swap(0))
+		assert.Equal(t, http.StatusCreated, meanwhile(`lease_ends_at = now() + interval '1 second'`))
+		assert.EqualValues(t, 1, counted.renewals.Load(), "with little of its lease left, it asks the store")
+		assert.Equal(t, http.StatusConflict, meanwhile(`owner = 1`))
+		assert.Equal(t, 2, b.count("payments"))
 	}
 }
 

@@ -149,10 +149,10 @@ func TestUserNeedsOnlyTheRowsOfAMigratedTable(t *testing.T) {
 			assert.Zero(t, owner.count("idempotency_steps"), "it can sweep")
 
 			// It can even end a stalled session of its own.
-			one := func(context.Context, querier) (int, error) { return 1, nil }
-			wake := app.hold(app.attempt("k"), app.do, one)
-			require.Eventually(t, func() bool { _, err := app.do(app.attempt("k"), "pay", one); return err == nil }, time.Minute, time.Millisecond)
-			require.Error(t, wake(nil).err)
+			give := func(n int) effect { return func(context.Context, querier) (int, error) { return n, nil } }
+			wake := app.hold(app.attempt("k"), app.do, give(1))
+			require.Eventually(t, func() bool { _, err := app.do(app.attempt("k"), "pay", give(2)); return err == nil }, time.Minute, time.Millisecond)
+			assert.NotEqual(t, 1, wake(nil).id)
 		})
 	}
 }

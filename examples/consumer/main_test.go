@@ -57,9 +57,8 @@ func must[T any](v T, err error) T {
 // A killer watches the program's statements and acknowledgements.
 type killer struct {
 	jetstream.Consumer
-	point      string
-	shipping   atomic.Pointer[pgx.Conn]
-	committing atomic.Pointer[pgx.Conn]
+	point    string
+	shipping atomic.Pointer[pgx.Conn]
 }
 
 func (k *killer) pass(point string) {
@@ -72,18 +71,26 @@ func (k *killer) pass(point string) {
 func (k *killer) TraceQueryStart(ctx context.Context, conn *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
 	if strings.HasPrefix(query.SQL, "INSERT INTO shipments") {
 		k.shipping.Store(conn)
-	} else if strings.HasSuffix(query.SQL, "commit") && k.shipping.Load() == conn {
-		k.committing.Store(conn)
+	}
+	return ctx
+}
+
+// TraceBatchStart sees the commit, which is in the next batch.
+func (k *killer) TraceBatchStart(ctx context.Context, conn *pgx.Conn, _ pgx.TraceBatchStartData) context.Context {
+	if k.shipping.Load() == conn {
 		k.pass("before the commit")
 	}
 	return ctx
 }
 
-func (k *killer) TraceQueryEnd(_ context.Context, conn *pgx.Conn, _ pgx.TraceQueryEndData) {
-	if k.committing.Load() == conn {
+func (k *killer) TraceBatchEnd(_ context.Context, conn *pgx.Conn, _ pgx.TraceBatchEndData) {
+	if k.shipping.Load() == conn {
 		k.pass("after the commit")
 	}
 }
+
+func (*killer) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData)     {}
+func (*killer) TraceBatchQuery(context.Context, *pgx.Conn, pgx.TraceBatchQueryData) {}
 
 func (k *killer) Consume(handle jetstream.MessageHandler, opts ...jetstream.PullConsumeOpt) (jetstream.ConsumeContext, error) {
 	return k.Consumer.Consume(func(m jetstream.Msg) { handle(watched{m, k}) }, opts...)

@@ -87,9 +87,9 @@ func (k *killer) TraceQueryStart(ctx context.Context, conn *pgx.Conn, query pgx.
 		k.doing[conn] = "worker:settle"
 	case strings.Contains(query.SQL, "INSERT INTO notices"):
 		k.doing[conn] = "worker:notice"
-	case query.SQL == "rollback":
+	case strings.EqualFold(query.SQL, "rollback"):
 		delete(k.doing, conn)
-	case strings.HasSuffix(query.SQL, "commit"):
+	case strings.EqualFold(query.SQL, "commit"):
 		name := k.doing[conn]
 		delete(k.doing, conn)
 		if ctx.Value(http.ServerContextKey) != nil {
@@ -107,6 +107,18 @@ func (k *killer) TraceQueryEnd(ctx context.Context, _ *pgx.Conn, _ pgx.TraceQuer
 		k.pass("after " + name)
 	}
 }
+
+// TraceBatchStart sees the commit of a step, which is the last statement of a batch.
+func (k *killer) TraceBatchStart(ctx context.Context, conn *pgx.Conn, data pgx.TraceBatchStartData) context.Context {
+	queued := data.Batch.QueuedQueries
+	return k.TraceQueryStart(ctx, conn, pgx.TraceQueryStartData{SQL: queued[len(queued)-1].SQL})
+}
+
+func (k *killer) TraceBatchEnd(ctx context.Context, conn *pgx.Conn, _ pgx.TraceBatchEndData) {
+	k.TraceQueryEnd(ctx, conn, pgx.TraceQueryEndData{})
+}
+
+func (*killer) TraceBatchQuery(context.Context, *pgx.Conn, pgx.TraceBatchQueryData) {}
 
 func (k *killer) pass(point string) {
 	if point == k.point {

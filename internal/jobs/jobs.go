@@ -91,26 +91,26 @@ func Open(pool *pgxpool.Pool, steps *pgxonce.Steps, schema string) *Table {
 // Begin has the first step of a new task insert j, and commit its ticket as the step of
 // its caller, whose context is ctx.
 func (t *Table) Begin(ctx context.Context, name string, task *attempt.Attempt, j *Job, delay time.Duration) error {
-	return t.steps.Open(ctx, name, task, func(tx table.Tx) ([]byte, error) {
-		ticket, err := t.Insert(ctx, t.driver.Unwrap(tx), j, delay)
-		return ticket.encode(), err
-	})
+	return t.steps.Open(ctx, name, task, t.insert(j, delay), func() []byte { return Ticket{Job: j.ID, Key: j.Key}.encode() })
 }
 
 // maxAttempts lasts for most of a year, and leaves room in River's smallint. After that
 // the job is still kept and listed.
 const maxAttempts = 30_000
 
-// Insert adds j, which is due after the delay, and gives it its ID.
-//
-// River's client would insert a job with a delay as scheduled, which only a leader makes
-// available; and the leader may be the server whose death the job is for.
-func (t *Table) Insert(ctx context.Context, tx pgx.Tx, j *Job, delay time.Duration) (Ticket, error) {
-	args, _ := json.Marshal(j)
-	err := tx.QueryRow(ctx, t.names.Replace(`INSERT INTO {jobs} (kind, queue, args, max_attempts, scheduled_at)
-		VALUES ($1, $2, $3, $4, now() + $5::bigint * interval '1 millisecond') RETURNING id`),
-		j.Kind(), Queue(j.Service), string(args), maxAttempts, delay.Milliseconds()).Scan(&j.ID)
+// Insert adds j, which is due at once, and gives it its ID.
+func (t *Table) Insert(ctx context.Context, tx pgx.Tx, j *Job) (Ticket, error) {
+	err := t.driver.Wrap(tx).Send(ctx, t.insert(j, 0))
 	return Ticket{Job: j.ID, Key: j.Key}, err
+}
+
+// insert does without River's client. That would insert a job with a delay as scheduled, which
+// only a leader makes available; and the leader may be the server whose death the job is for.
+func (t *Table) insert(j *Job, delay time.Duration) table.Statement {
+	args, _ := json.Marshal(j)
+	return table.Query(t.names.Replace(`INSERT INTO {jobs} (kind, queue, args, max_attempts, scheduled_at)
+		VALUES ($1, $2, $3, $4, now() + $5::bigint * interval '1 millisecond') RETURNING id`),
+		[]any{j.Kind(), Queue(j.Service), string(args), maxAttempts, delay.Milliseconds()}, &j.ID)
 }
 
 // Load fills in the job that has the ID of j, and its Key if it has one, or returns [ErrEnded].
@@ -148,25 +148,25 @@ func (b bare) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults 
 
 // Finish ends a task for its own attempt, unless [step.Runner.Finish] refuses.
 func (t *Table) Finish(ctx context.Context, task *attempt.Attempt, j *Job, refusal bool, result []byte) error {
-	return t.steps.Finish(ctx, task, refusal, time.Now().Add(j.TTL), t.closer(ctx, j, result))
+	return ended(t.steps.Finish(ctx, task, refusal, time.Now().Add(j.TTL), t.closer(ctx, j, result)))
 }
 
 // closer locks the caller after the task, as a first step does.
 func (t *Table) closer(ctx context.Context, j *Job, result []byte) step.Closer {
-	return func(tx table.Tx, writes []table.Statement) error {
+	return func(tx table.Tx) (writes []table.Statement, err error) {
 		if len(j.Caller) == len(store.Key{}) {
 			open, closed := Ticket{Job: j.ID, Key: j.Key}, Ticket{Job: j.ID, Key: j.Key, Result: result}
-			swap, err := t.steps.Swap(ctx, tx, store.Key(j.Caller), j.Step, open.encode(), closed.encode())
-			if err != nil {
-				return err
-			}
-			writes = append(writes, swap...)
+			writes, err = t.steps.Swap(ctx, tx, store.Key(j.Caller), j.Step, open.encode(), closed.encode())
 		}
-		var found bool
-		remove := table.Query(t.names.Replace(`DELETE FROM {jobs} WHERE id = $1 RETURNING true`), []any{j.ID}, &found)
-		if err := tx.Send(ctx, append(writes, remove)...); err != nil || found {
-			return err
-		}
+		// Without a job it fails, and so stops the commit that is sent with it.
+		remove := t.names.Replace(`WITH gone AS (DELETE FROM {jobs} WHERE id = $1 RETURNING id) SELECT 1 / count(*) FROM gone`)
+		return append(writes, table.Statement{SQL: remove, Args: []any{j.ID}}), err
+	}
+}
+
+func ended(err error) error {
+	if table.IsUnmet(err) {
 		return ErrEnded
 	}
+	return err
 }

@@ -11,101 +11,84 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-// hold locks a row on behalf of no attempt. A blank that it inserts has expired, and is
-// swept should it be committed.
-func (r *Runner) hold(ctx context.Context, tx table.Tx, key store.Key) (table.Lock, error) {
-	return r.patiently(ctx, tx, table.Blank{Row: table.Row{Key: key, Fingerprint: key[:], Steps: []byte(token())}})
+// seize locks a row on behalf of no attempt, and returns it, expired or not.
+func (r *Runner) seize(ctx context.Context, tx table.Tx, key store.Key) (table.Row, error) {
+	return r.patiently(ctx, tx, table.Row{Key: key, Fingerprint: key[:], Steps: []byte(token())})
 }
 
-// inspect locks the key, and returns its history, expired or not. That is nil if it has none.
+// inspect seizes the key, and returns its history.
 func (r *Runner) inspect(ctx context.Context, tx table.Tx, key store.Key) (*history, error) {
-	l, err := r.hold(ctx, tx, key)
-	if err != nil || l.Fresh {
+	row, err := r.seize(ctx, tx, key)
+	if err != nil {
 		return nil, err
 	}
-	return r.load(ctx, tx, l.Row)
+	return r.load(ctx, tx, row)
 }
 
 // Journal is that of [store.JournalAdmin].
-func (r *Runner) Journal(ctx context.Context, key store.Key) (j store.Journal, _ error) {
-	tx, err := r.table.BeginChore(ctx)
-	if err != nil {
-		return j, err
-	}
-	defer table.Abort(ctx, tx)
-	l, err := r.hold(ctx, tx, key)
-	if err != nil {
-		return j, err
-	}
-	door, err := r.readDoor(ctx, tx, key)
-	if err != nil {
-		return j, err
-	}
-	for _, row := range []table.Row{l.Row, door} {
-		if row.Expires <= time.Now().UnixMilli() {
-			continue
+func (r *Runner) Journal(ctx context.Context, key store.Key) (store.Journal, error) {
+	var h *history
+	err := r.table.Try(ctx, r.table.Chores, func(tx table.Tx) error {
+		row, err := r.seize(ctx, tx, key)
+		now := time.Now().UnixMilli()
+		if row.Expires <= now {
+			row = table.Row{Key: key}
 		}
-		h, err := r.load(ctx, tx, row)
-		if err != nil {
-			return store.Journal{}, err
+		if err == nil {
+			row, err = r.pastTheDoor(ctx, tx, row, now)
 		}
-		j.Operation, j.Expires = h.head.Operation, time.UnixMilli(h.ends())
-		if soon := time.Now().Add(time.Hour); h.tasks > 0 && j.Expires.Before(soon) { // nobody knows when
-			j.Expires = soon
+		if err == nil {
+			h, err = r.load(ctx, tx, row)
 		}
-		copy(j.Fingerprint[:], row.Fingerprint)
-		for _, name := range h.order {
-			if step := h.steps[name].public(); row.Key == key || !slices.Contains(j.Steps, step) {
-				j.Steps = append(j.Steps, step)
-			}
-		}
+		return err
+	})
+	if err != nil || h.empty() {
+		return store.Journal{}, err
 	}
+	j := store.Journal{Operation: h.head.Operation, Expires: time.UnixMilli(h.ends()), Steps: h.public()}
+	if soon := time.Now().Add(time.Hour); h.tasks > 0 && j.Expires.Before(soon) { // nobody knows when
+		j.Expires = soon
+	}
+	copy(j.Fingerprint[:], h.row.Fingerprint)
 	return j, nil
 }
 
-func (e entry) public() store.Step {
-	return store.Step{
-		Name: e.label(), Unsettled: e.State == unsettled, Unfinished: e.State == unfinished, Erased: e.State == erased, Torn: e.State == torn,
+func (h *history) public() (steps []store.Step) {
+	for _, e := range h.steps {
+		steps = append(steps, store.Step{
+			Name: e.label(), Unsettled: e.State == unsettled, Unfinished: e.State == unfinished, Erased: e.State == erased, Torn: e.State == torn,
+		})
 	}
+	return steps
 }
 
-// EraseResults is that of [store.JournalAdmin].
+// EraseResults is that of [store.JournalAdmin]. It writes the log anew, which may have held a result twice.
 func (r *Runner) EraseResults(ctx context.Context, key store.Key) error {
-	return r.table.Chore(ctx, func(tx table.Tx) error {
-		switch h, err := r.inspect(ctx, tx, key); {
-		case err != nil:
-			return err
-		case h == nil:
-			return tx.Send(ctx, r.table.Delete(key)...)
-		default:
-			return tx.Send(ctx, h.rewrite(r.table, func(e entry) entry {
-				if e.hasResult() {
-					e.Result, e.Sealed, e.State = nil, nil, erased
-				}
-				return e
-			})...)
+	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+		h, err := r.inspect(ctx, tx, key)
+		if err != nil {
+			return nil, err
 		}
+		var log []entry
+		for _, e := range h.steps {
+			if e.hasResult() {
+				e.Result, e.Sealed, e.State = nil, nil, erased
+			}
+			log = append(log, *e)
+		}
+		next := newHistory(h.row, head{Operation: h.head.Operation, Ends: h.head.Ends})
+		return append(h.head.dropPages(r.table, key), next.save(r.table, 0, log...)...), nil
 	})
 }
 
-// Forget is that of [store.JournalAdmin].
+// Forget is that of [store.JournalAdmin]. It deletes the key's rows, even if they are damaged.
 func (r *Runner) Forget(ctx context.Context, key store.Key) error {
-	return r.table.Chore(ctx, func(tx table.Tx) error { return r.forget(ctx, tx, key) })
-}
-
-// forget deletes the key's rows, even if they are damaged.
-func (r *Runner) forget(ctx context.Context, tx table.Tx, key store.Key) error {
-	l, err := r.hold(ctx, tx, key)
-	if err != nil {
-		return err
-	}
-	var h head
-	_ = h.parse(l.Steps) // the parts of a damaged one are left to expire
-	writes := r.table.Delete(key)
-	for n := range max(h.Pages, 0) + 1 { // the door is part 0
-		writes = append(writes, r.table.Delete(pageKey(key, n))...)
-	}
-	return tx.Send(ctx, writes...)
+	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+		row, err := r.seize(ctx, tx, key)
+		var h head
+		_ = h.parse(row.Steps) // the pages of a damaged one are left to expire
+		return slices.Concat(r.table.Put(table.Row{Key: key}), r.table.Put(table.Row{Key: doorKey(key)}), h.dropPages(r.table, key)), err
+	})
 }
 
 // titles are those of the API that has the table. They are in a row that never expires.
@@ -116,20 +99,20 @@ type titles struct {
 // Enrol is that of [store.Registry].
 func (r *Runner) Enrol(ctx context.Context, title string, known []string) error {
 	return retry(ctx, table.IsConflict, func() error {
-		return r.table.Chore(ctx, func(tx table.Tx) error {
-			l, err := r.hold(ctx, tx, pageKey(store.Key{}, -1))
+		return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+			row, err := r.seize(ctx, tx, pageKey(store.Key{}, -1))
 			var t titles
-			if err == nil && !l.Fresh {
-				err = json.Unmarshal(l.Steps, &t)
+			if err == nil && row.Exists() {
+				err = json.Unmarshal(row.Steps, &t)
 			}
 			switch {
 			case err != nil || slices.Contains(t.Titles, title):
-				return err
-			case !l.Fresh && !slices.ContainsFunc(known, func(former string) bool { return slices.Contains(t.Titles, former) }):
-				return &store.OtherAPIError{Titles: t.Titles, Setting: r.cfg.Package + ".Config.Table"}
+			case row.Exists() && !slices.ContainsFunc(known, func(former string) bool { return slices.Contains(t.Titles, former) }):
+				err = &store.OtherAPIError{Titles: t.Titles, Setting: r.cfg.Package + ".Config.Table"}
+			default:
+				row.Fingerprint, row.Expires, row.Steps = row.Key[:], math.MaxInt64, marshal(titles{append(t.Titles, title)})
 			}
-			l.Expires, l.Steps = math.MaxInt64, marshal(titles{append(t.Titles, title)})
-			return tx.Send(ctx, r.table.Put(l.Row)...)
+			return r.table.Put(row), err
 		})
 	})
 }

@@ -9,28 +9,24 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/internal/core/attempt"
 )
 
-// A Resolver is a plugin's Config.Steps that has a runner for each request, or nil.
+// A Resolver is a plugin's Config.Steps that has a runner for each request, or nil. One that
+// is nil itself allows steps in any database.
 type Resolver func(context.Context) (*Runner, error)
 
 // Trail asks the runner that the attempt's steps have used, if they have begun.
 func (resolve Resolver) Trail(ctx context.Context, a *attempt.Attempt) (_ attempt.Trail, err error) {
 	r := journalOf(a).runner.Load()
-	if r == nil {
-		if r, err = resolve(ctx); r == nil || err != nil {
-			return attempt.Trail{}, err
-		}
+	if r == nil && resolve != nil {
+		r, err = resolve(ctx)
+	}
+	if r == nil || err != nil {
+		return attempt.Trail{}, err
 	}
 	return r.Trail(ctx, a)
 }
 
-// Anywhere returns a host that stands for no plugin, and allows steps in any database.
-func Anywhere() *attempt.Host { return &attempt.Host{Steps: anywhere{}} }
-
-type anywhere struct{}
-
-func (anywhere) Trail(ctx context.Context, a *attempt.Attempt) (attempt.Trail, error) {
-	return Resolver(func(context.Context) (*Runner, error) { return nil, nil }).Trail(ctx, a)
-}
+// Anywhere returns a host that stands for no plugin.
+func Anywhere() *attempt.Host { return &attempt.Host{Steps: Resolver(nil)} }
 
 type anyOrderKey struct{}
 
@@ -66,10 +62,12 @@ func (r *Runner) serves(ctx context.Context) (err error) {
 			"pass the request's context, give a consumer or a job to funcplugin.Define, or ask for a plain transaction with once.Unkeyed(ctx)")
 	case host.Steps == nil:
 		return fmt.Errorf("the plugin has not been given the steps; add \"Steps: steps\" to its %s.Config", host.Name)
-	case host.Steps == r.Face, host.Steps == anywhere{}:
+	}
+	resolve, many := host.Steps.(Resolver)
+	if host.Steps == r.Face || many && resolve == nil {
 		return nil
 	}
-	if resolve, many := host.Steps.(Resolver); many {
+	if many {
 		if theirs, err := resolve(ctx); err != nil || theirs == r {
 			return err
 		}

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -26,7 +27,8 @@ const (
 	pageSize = 1024
 )
 
-// A head is the column "steps" of a key's own row. As JSON it is a stored format.
+// A head is the column "steps" of a key's own row. As JSON it is a stored format. Each further
+// line of that column is the mark of a lock: a head with a torn step.
 type head struct {
 	Version int `json:"version"`
 	// Stamp is new with each write, so that equal text means an equal history.
@@ -88,8 +90,11 @@ type history struct {
 	head  head
 	pages []table.Row
 
-	steps map[string]entry
-	order []string
+	steps  []*entry // in the order of their first commits
+	byName map[string]*entry
+	// open has all of them that may stand in a new one's way.
+	open  []*entry
+	torn  *entry
 	tasks int // that are unfinished
 }
 
@@ -100,9 +105,11 @@ var Never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 func (h *history) ends() int64 { return cmp.Or(h.head.Ends, h.row.Expires) }
 
 // newHistory returns one without steps, for the row.
-func newHistory(row table.Row, operation string) *history {
-	return &history{row: row, head: head{Operation: operation}, steps: map[string]entry{}}
+func newHistory(row table.Row, h head) *history {
+	return &history{row: row, head: h, byName: map[string]*entry{}}
 }
+
+func (h *history) empty() bool { return len(h.steps) == 0 }
 
 // pageKey returns the hash of the row with the nth part of a key's log, from 1. It
 // begins with what no length does, so no scope and key have it.
@@ -111,12 +118,15 @@ func pageKey(key store.Key, n int) store.Key {
 	return store.Key(sum[:])
 }
 
-// doorKey returns the hash of the row that stands in for a key's own. See [step.byTheDoor].
+// doorKey returns the hash of the row that stands in for a key's own. See [step.join].
 func doorKey(key store.Key) store.Key { return pageKey(key, 0) }
 
-// load reads the history whose head is in row.
+// load reads the history whose head is in row, if that exists.
 func (r *Runner) load(ctx context.Context, tx table.Tx, row table.Row) (*history, error) {
-	h := newHistory(row, "")
+	h := newHistory(row, head{})
+	if !row.Exists() {
+		return h, nil
+	}
 	if err := h.head.parse(row.Steps); err != nil {
 		return nil, err
 	}
@@ -140,7 +150,15 @@ func (r *Runner) load(ctx context.Context, tx table.Tx, row table.Row) (*history
 	return h, nil
 }
 
+var newline = []byte{'\n'}
+
 func (h *head) parse(text []byte) error {
+	if i := bytes.LastIndex(text, newline); i >= 0 {
+		var mark head
+		err := cmp.Or(h.parse(text[:i]), mark.parse(text[i+1:]))
+		h.Log = append(h.Log, mark.Log...)
+		return err
+	}
 	if len(text) == 0 { // version 1 wrote this before a function, which then committed it
 		h.Log = []entry{{Name: "?", State: torn}}
 		return nil
@@ -170,9 +188,9 @@ func unreadable(format string, args ...any) error {
 	return fmt.Errorf("%w: its row %s", store.ErrUnreadable, fmt.Sprintf(format, args...))
 }
 
-// text returns the head as it is stored, with more entries.
-func (h head) text(more ...entry) []byte {
-	h.Version, h.Stamp, h.Log = version, token(), slices.Concat(h.Log, more)
+// text returns the head as it is stored.
+func (h head) text() []byte {
+	h.Version, h.Stamp = version, token()
 	return marshal(h)
 }
 
@@ -185,24 +203,30 @@ func marshal[T head | []entry | titles](v T) []byte {
 }
 
 func (h *history) note(log ...entry) {
-	for _, e := range log {
-		if earlier, known := h.steps[e.Name]; !known {
-			h.order = append(h.order, e.Name)
-		} else if earlier.State == unfinished {
-			h.tasks--
+	for _, next := range log {
+		e := h.byName[next.Name]
+		if e == nil {
+			e = new(entry)
+			h.steps, h.byName[next.Name] = append(h.steps, e), e
 		}
 		if e.State == unfinished {
-			h.tasks++
+			h.tasks--
 		}
-		h.steps[e.Name] = e
+		*e, h.open = next, append(h.open, e)
+		switch e.State {
+		case unfinished:
+			h.tasks++
+		case torn:
+			h.torn = e
+		}
 	}
 }
 
 // save adds the entries, has all rows last until expires at least, and returns the
-// statements that store both.
+// statements that store both and take the lock's mark away.
 func (h *history) save(t *table.Table, expires int64, log ...entry) (writes []table.Statement) {
 	if expires <= h.ends() && len(log) == 0 {
-		return nil
+		return t.Put(h.row)
 	}
 	h.note(log...)
 	if expires, h.head.Ends = max(expires, h.ends()), 0; h.tasks > 0 {
@@ -226,21 +250,10 @@ func (h *history) save(t *table.Table, expires int64, log ...entry) (writes []ta
 	return append(writes, t.Put(h.row)...)
 }
 
-// rewrite returns the statements that replace each step with what change makes of it,
-// and keep nothing of what it was.
-func (h *history) rewrite(t *table.Table, change func(entry) entry) []table.Statement {
-	var log []entry
-	for _, name := range h.order {
-		log = append(log, change(h.steps[name]))
-	}
-	next := newHistory(h.row, h.head.Operation)
-	next.head.Ends = h.head.Ends
-	return append(h.dropPages(t), next.save(t, 0, log...)...)
-}
-
-func (h *history) dropPages(t *table.Table) (writes []table.Statement) {
-	for _, page := range h.pages {
-		writes = append(writes, t.Delete(page.Key)...)
+// dropPages returns the statements that remove the pages of a key with this head.
+func (h head) dropPages(t *table.Table, key store.Key) (writes []table.Statement) {
+	for n := range h.Pages {
+		writes = append(writes, t.Put(table.Row{Key: pageKey(key, n+1)})...)
 	}
 	return writes
 }

@@ -31,27 +31,28 @@ type journal struct {
 
 	// The turn guards the rest.
 
-	// opening is nil but for a new task, until a step of it is known to have committed.
-	opening *opening
+	// opening is zero but for a new task, until a step of it is known to have committed.
+	opening opening
 	// history is the key's as it was last seen or written, which may not have committed.
 	history *history
-	// open has the names of all steps in it that may stand in a new one's way.
-	open []string
-	// given has the steps that the handler has been told of, and used those of them
-	// that it cannot ask for again although no row says so.
-	given, used map[string]bool
-	// joined has the steps whose functions ran in a transaction of the handler's.
-	joined map[string]bool
-	// lent has the rows that such a transaction may still have locked.
-	lent map[store.Key]bool
+	uses    map[string]use
+	// lent says that a transaction of the handler's may still have the key's row locked, and
+	// lentDoor its door.
+	lent, lentDoor bool
 }
+
+// A use is what has come of the handler's asking for a step. Zero is nothing.
+type use int
+
+const (
+	given     use = iota + 1 // its result, in a transaction of the handler's
+	joined                   // its function has run in such a transaction
+	committed                // a transaction of its own, so the name is spent
+)
 
 func journalOf(a *attempt.Attempt) *journal {
 	return attempt.Journal(a, func() *journal {
-		return &journal{
-			attempt: a, token: token(), turn: make(chan struct{}, 1),
-			given: map[string]bool{}, used: map[string]bool{}, joined: map[string]bool{}, lent: map[store.Key]bool{},
-		}
+		return &journal{attempt: a, token: token(), turn: make(chan struct{}, 1), uses: map[string]use{}}
 	})
 }
 
@@ -102,30 +103,23 @@ func (j *journal) blank() table.Row {
 	return table.Row{Key: a.Key, Fingerprint: a.Fingerprint[:], Expires: a.Expires.UnixMilli()}
 }
 
-// binds reports whether the row is there and has not expired.
-func (j *journal) binds(row table.Row) bool {
-	a := j.attempt
-	return row.Fingerprint != nil && (row.Expires > a.Started.UnixMilli() || row.Expires >= a.Expires.UnixMilli())
+// since returns the latest expiry of a row that no longer binds the key.
+func (j *journal) since() int64 {
+	return min(j.attempt.Started.UnixMilli(), j.attempt.Expires.UnixMilli()-1)
 }
-
-var errForeign = errors.New("a different request has committed a step with this key")
 
 // read brings the journal up to date with the key's row. It reads the rest of the
 // history only if someone else has written since it last did.
-func (j *journal) read(ctx context.Context, r *Runner, tx table.Tx, l table.Lock) error {
-	switch a := j.attempt; {
-	case l.Fresh || !j.binds(l.Row):
-		j.history, j.open = newHistory(j.blank(), a.Operation), nil
-		return nil
-	case !j.owns(l.Row):
+func (s *step) read(ctx context.Context, tx table.Tx, row table.Row) (err error) {
+	switch {
+	case !row.Exists():
+		s.history = newHistory(s.blank(), head{Operation: s.attempt.Operation})
+	case !s.owns(row):
 		return errForeign
-	case j.history != nil && len(l.Steps) > 0 && bytes.Equal(j.history.row.Steps, l.Steps):
-		j.history.row = l.Row
-		return nil
-	}
-	h, err := r.load(ctx, tx, l.Row)
-	if err == nil {
-		j.history, j.open = h, slices.Clone(h.order)
+	case s.history != nil && len(row.Steps) > 0 && bytes.Equal(s.history.row.Steps, row.Steps):
+		s.history.row = row
+	default:
+		s.history, err = s.load(ctx, tx, row)
 	}
 	return err
 }
@@ -137,23 +131,15 @@ func (j *journal) owns(row table.Row) bool {
 }
 
 // knows reports whether the handler has committed the step, or been given its result.
-func (j *journal) knows(e entry) bool {
-	return e.State != torn && (e.Attempt == j.token || j.given[e.Name])
+func (j *journal) knows(e *entry) bool {
+	return e.State != torn && (e.Attempt == j.token || j.uses[e.Name] != 0)
 }
 
-// obstacle returns the first committed step that fits, of those that are torn, are
-// unsettled, or were made in order and have not been asked for.
-func (j *journal) obstacle(fits func(entry) bool) (entry, bool) {
-	j.open = slices.DeleteFunc(j.open, func(name string) bool {
-		e := j.history.steps[name]
-		return e.State != unsettled && e.State != torn && (e.AnyOrder || j.knows(e))
-	})
-	for _, name := range j.open {
-		if e := j.history.steps[name]; fits(e) {
-			return e, true
-		}
-	}
-	return entry{}, false
+// obstacles returns the steps that are unsettled, or were made in order and have not been asked for.
+func (j *journal) obstacles() []*entry {
+	h := j.history
+	h.open = slices.DeleteFunc(h.open, func(e *entry) bool { return e.State != unsettled && (e.AnyOrder || j.knows(e)) })
+	return h.open
 }
 
 // Trail is that of [attempt.Steps]. It takes the key's lock, and commits nothing.
@@ -163,32 +149,27 @@ func (r *Runner) Trail(ctx context.Context, a *attempt.Attempt) (trail attempt.T
 		return trail, fmt.Errorf("once: a step has outlived its handler: %w", err)
 	}
 	defer s.yield()
-	var door table.Row
-	err = retry(ctx, func(err error) bool { return !isAny(err, ErrOverruled, errOwnLock, errForeign, store.ErrUnreadable) }, func() error {
-		tx, l, err := s.begin(ctx, r.table.BeginChore)
-		if err != nil {
-			return err
+	err = retry(ctx, func(err error) bool {
+		return !isAny(err, ErrOverruled, errBlocked, errOwnLock, errForeign, store.ErrUnreadable)
+	}, func() error {
+		tx, err := s.begin(ctx, r.table.Chores)
+		if err == nil {
+			table.Abort(ctx, tx)
 		}
-		defer table.Abort(ctx, tx)
-		if door, err = r.readDoor(ctx, tx, a.Key); err != nil {
-			return err
-		}
-		return s.read(ctx, r, tx, l)
+		return err
 	})
 	switch {
-	case errors.Is(err, errForeign), err == nil && s.binds(door) && !s.owns(door):
+	case errors.Is(err, errForeign):
 		return attempt.Trail{Foreign: true}, nil
 	case err != nil:
-		return trail, fmt.Errorf("once: looking for the key's steps: %w", err)
+		return trail, fmt.Errorf("once: looking for the key's steps: %w", s.unlocked(err))
 	}
-	trail.Committed, trail.Missed = s.binds(door), s.binds(door)
-	for _, name := range s.history.order {
-		e := s.history.steps[name]
-		_, awaited := s.awaited.Load(name)
+	for _, e := range s.history.steps {
+		_, awaited := s.awaited.Load(e.Name)
 		trail.Committed = true
 		trail.Missed = trail.Missed || !s.knows(e)
 		trail.Unfinished = trail.Unfinished || awaited || e.State == unsettled
-		trail.Joined = trail.Joined || s.joined[name]
+		trail.Joined = trail.Joined || s.uses[e.Name] == joined
 	}
 	return trail, nil
 }

@@ -2,9 +2,11 @@ package step
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/core/attempt"
@@ -12,92 +14,90 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-// rounds is how many times a step with a transaction of its own runs out of
-// patience before it gives up.
-const rounds = 3
+const (
+	// rounds is how many times a step with a transaction of its own runs out of
+	// patience before it gives up.
+	rounds = 3
+	// unhindered is the longest that a lock takes if it does not wait for another.
+	unhindered = 25 * time.Millisecond
+)
 
 var (
 	errBlocked = errors.New("an earlier attempt still has the key's lock")
 	errOwnLock = errors.New("the key's lock is taken, most likely by this request's own transaction; commit that before the next step, or pass it to once.In")
+	errForeign = errors.New("a different request has committed a step with this key")
 )
 
-// patiently waits for a row's lock for as long as its patience lasts. If that runs
-// out, the error is errBlocked and tx has been rolled back.
-func (r *Runner) patiently(ctx context.Context, tx table.Tx, blank table.Blank, first ...table.Statement) (table.Lock, error) {
+// patiently sends first, and waits for the row's lock for as long as its patience lasts. If
+// that runs out, the error is errBlocked and tx has been rolled back.
+func (r *Runner) patiently(ctx context.Context, tx table.Tx, row table.Row, first ...table.Statement) (table.Row, error) {
 	waiting, cancel := context.WithTimeout(ctx, r.cfg.Patience)
 	defer cancel()
-	l, err := r.table.Lock(waiting, tx, blank, first...)
+	err := tx.Send(waiting, append(first, r.table.Lock(&row)...)...)
 	if err != nil && ctx.Err() == nil && (waiting.Err() != nil || table.IsTimeout(err)) {
 		table.Abort(ctx, tx)
-		return l, errBlocked
+		err = errBlocked
 	}
-	return l, err
+	return row, err
 }
 
-// lock locks one of the key's rows. It saves a new step a round trip by marking the row as
-// torn, if it has to insert that or finds it as the journal has it.
-func (s *step) lock(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (table.Lock, error) {
-	blank := table.Blank{Row: s.marked(key)}
-	if h := s.history; s.effect && h != nil && h.row.Steps != nil && h.steps[s.name].Name == "" && s.binds(h.row) {
-		blank.Seen, blank.Mark = h.row.Steps, h.head.text(entry{Name: s.name, State: torn})
+// lock locks one of the key's rows, marks the step as torn in it, and returns it as it was.
+// One that has expired is as good as none.
+func (s *step) lock(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (table.Row, error) {
+	marked, began := s.blank(), time.Now()
+	marked.Key, marked.Steps = key, head{Operation: s.attempt.Operation, Log: []entry{{Name: s.name, State: torn}}}.text()
+	switch row, err := s.patiently(ctx, tx, marked, first...); {
+	case errors.Is(err, errBlocked):
+		return row, cmp.Or(s.evict(ctx, time.Since(began)), err)
+	case err != nil || !row.Exists() || row.Expires > s.since():
+		return row, err
 	}
-	return s.patiently(ctx, tx, blank, first...)
+	return table.Row{Key: key}, tx.Send(ctx, s.table.Put(marked)...)
 }
 
-func (s *step) marked(key store.Key) table.Row {
-	row := s.blank()
-	row.Key, row.Steps = key, head{Operation: s.attempt.Operation}.text(entry{Name: s.name, State: torn})
-	return row
+// hold locks the key, and brings the journal up to date.
+func (s *step) hold(ctx context.Context, tx table.Tx, first ...table.Statement) error {
+	row, err := s.lock(ctx, tx, s.attempt.Key, first...)
+	if err == nil {
+		row, err = s.pastTheDoor(ctx, tx, row, s.since())
+	}
+	if err != nil {
+		return err
+	}
+	return s.read(ctx, tx, row)
 }
 
-// begin begins a transaction that has sent first and has the key's lock. Unless it
-// fails, the caller must end that.
-func (s *step) begin(ctx context.Context, begin func(context.Context) (table.Tx, error), first ...table.Statement) (table.Tx, table.Lock, error) {
-	for blocked, narrowed := 0, false; ; {
-		tx, err := begin(ctx)
+// begin begins a transaction that holds the key. Unless it fails, the caller must end that.
+func (s *step) begin(ctx context.Context, o table.Options, first ...table.Statement) (table.Tx, error) {
+	for blocked, narrowed := 0, false; blocked < rounds; {
+		tx, err := s.table.Begin(ctx, o)
 		if err != nil {
-			return nil, table.Lock{}, err
+			return nil, err
 		}
 		began := time.Now()
-		l, err := s.lock(ctx, tx, s.attempt.Key, first...)
-		if err == nil && (!l.Wide || narrowed) {
-			return tx, l, nil
-		}
-		table.Abort(ctx, tx)
-		switch {
-		case err == nil:
+		switch err := s.hold(ctx, tx, first...); {
+		case errors.Is(err, errBlocked):
+			blocked++
+		case err != nil:
+			table.Abort(ctx, tx)
+			return nil, err
+		case s.table.InnoDB && !narrowed && s.history.empty() && time.Since(began) > unhindered:
+			// Whoever waited for an insert that was rolled back has the whole gap, and would
+			// hold up other keys. In a new transaction it will not.
+			table.Abort(ctx, tx)
 			narrowed = true
-			continue
-		case !errors.Is(err, errBlocked):
-			return nil, l, err
-		}
-		if err := s.evict(ctx, s.attempt.Key, time.Since(began)); err != nil {
-			return nil, l, err
-		}
-		if blocked++; blocked == rounds {
-			return nil, l, s.overrule(attempt.InDoubt, errBlocked)
+		default:
+			return tx, nil
 		}
 	}
-}
-
-// join locks a row in the handler's transaction. That cannot be begun again from here,
-// so after one wait it clears the way for a rerun.
-func (s *step) join(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (table.Lock, error) {
-	began := time.Now()
-	l, err := s.lock(ctx, tx, key, first...)
-	if errors.Is(err, errBlocked) {
-		if err = s.evict(ctx, key, time.Since(began)); err == nil {
-			err = s.overrule(attempt.InDoubt, errBlocked)
-		}
-	}
-	return l, s.unlocked(err)
+	return nil, errBlocked
 }
 
 // evict ends the session of a stalled server that has kept the step waiting. Only
 // the attempt that has the key may: so the other has lost it, and had nothing
 // left to do but fail.
-func (s *step) evict(ctx context.Context, key store.Key, waited time.Duration) error {
-	if s.lent[key] || s.lent[s.attempt.Key] {
+func (s *step) evict(ctx context.Context, waited time.Duration) error {
+	if s.lent {
 		return errOwnLock
 	}
 	if err := s.confirm(ctx); err != nil {
@@ -109,11 +109,11 @@ func (s *step) evict(ctx context.Context, key store.Key, waited time.Duration) e
 	// One that has come to its commit has deleted the door, and one that has not has at
 	// most read the key's row. At SERIALIZABLE that locks it too.
 	err := s.table.Evict(ctx, s.attempt.Key, waited/2)
-	if door := doorKey(s.attempt.Key); errors.Is(err, table.ErrNoWriter) && s.hasDoors() {
-		if s.lent[door] {
+	if errors.Is(err, table.ErrNoWriter) && s.doors {
+		if s.lentDoor {
 			return errOwnLock
 		}
-		err = s.table.Evict(ctx, door, waited/2)
+		err = s.table.Evict(ctx, doorKey(s.attempt.Key), waited/2)
 	}
 	if err != nil && !errors.Is(err, table.ErrNoWriter) {
 		s.log().ErrorContext(ctx, "idempotency: the database session of a stalled attempt could not be ended", "error", err)
@@ -121,104 +121,91 @@ func (s *step) evict(ctx context.Context, key store.Key, waited time.Duration) e
 	return nil
 }
 
+// unlocked returns the error of a step that could not hold its key.
 func (s *step) unlocked(err error) error {
-	if err == nil || errors.Is(err, ErrOverruled) {
+	switch {
+	case err == nil || errors.Is(err, ErrOverruled):
 		return err
+	case errors.Is(err, errForeign):
+		return s.overrule(attempt.Reused, err)
+	case errors.Is(err, errBlocked):
+		return s.overrule(attempt.InDoubt, err)
 	}
 	return s.fail(fmt.Errorf("locking its row: %w", err))
 }
 
-// inside runs the step in the handler's transaction.
-func (s *step) inside(ctx context.Context, f *frame) error {
-	switch {
-	case s.hasDoors():
-		return s.byTheDoor(ctx, f)
-	case s.table.KeepsLocks:
-		return s.upFront(ctx, f)
+// join opens the frame and holds the key in the handler's transaction. That cannot be begun
+// again from here, so after one wait it only clears the way for a rerun.
+//
+// InnoDB would keep the key's row locked after the function has failed, and so hold up the
+// handler's next step. There another row, the door, orders the attempts and bears the mark
+// until [step.lockLate]. At SERIALIZABLE that is no help, as a read locks a row too, or its gap.
+func (s *step) join(ctx context.Context, f *frame, with []table.Statement) error {
+	key := s.attempt.Key
+	if !s.table.InnoDB {
+		return s.hold(ctx, f.tx, slices.Insert(with, 0, f.open())...)
 	}
-	set := f.sp.Set()
-	set.Done = new(false)
-	l, err := s.join(ctx, f.tx, s.attempt.Key, set)
+	if s.doors {
+		key = doorKey(key)
+	}
+	// Going back to before an insert would leave a lock on the gap, so the savepoint comes
+	// after the lock, and the row is put back by hand.
+	kept, err := s.lock(ctx, f.tx, key)
+	if err == nil {
+		f.tidy, err = s.table.Put(kept), f.tx.Send(ctx, f.open())
+	}
 	if err != nil {
-		if *set.Done {
-			err = f.undo(ctx, err)
-		}
-		return err
-	}
-	_, err = s.perform(ctx, f, l, nil)
-	s.lent[l.Key] = s.lent[l.Key] || err == nil
-	return err
-}
-
-// upFront is for InnoDB at SERIALIZABLE, where even a read of the key's row would lock
-// it, or the gap for it, until the transaction ends.
-func (s *step) upFront(ctx context.Context, f *frame) error {
-	l, err := s.keep(ctx, f, s.attempt.Key)
-	if err != nil {
-		return err
-	}
-	_, err = s.perform(ctx, f, l, nil)
-	return err
-}
-
-// keep locks a row of InnoDB's, and then sets the frame's savepoint. Going back to before
-// an insert would leave a lock on the gap, so a blank is deleted instead.
-func (s *step) keep(ctx context.Context, f *frame, key store.Key) (table.Lock, error) {
-	l, err := s.join(ctx, f.tx, key)
-	if err != nil {
-		return l, err
-	}
-	if s.lent[key] = true; l.Fresh {
-		f.tidy = s.table.Delete(key)
-	}
-	if err = f.tx.Send(ctx, f.sp.Set()); err != nil {
 		table.Abort(ctx, f.tx)
+		return err
 	}
-	return l, s.unlocked(err)
+	if !s.doors {
+		s.lent = true
+		return s.read(ctx, f.tx, kept)
+	}
+	s.lentDoor = true
+	seen, err := s.readLive(ctx, f.tx, s.attempt.Key, s.since())
+	if err != nil {
+		return err
+	}
+	return s.read(ctx, f.tx, withMark(seen, kept))
 }
 
-// byTheDoor is for a database that would keep the key's row locked after the function
-// has failed, and so hold up the handler's next step. There the key's row is locked
-// last. Until then another row, the door, orders the attempts and bears the mark.
-func (s *step) byTheDoor(ctx context.Context, f *frame) error {
-	door, err := s.keep(ctx, f, doorKey(s.attempt.Key))
-	if err != nil {
-		return err
+// lockLate locks the key's own row for a step that came by the door. It fails unless that is
+// as the step has seen it.
+func (s *step) lockLate(ctx context.Context, tx table.Tx) error {
+	row, err := s.lock(ctx, tx, s.attempt.Key)
+	s.lent = true
+	if err == nil && (row.Exists() == s.history.empty() || !bytes.Equal(row.Steps, s.history.row.Steps)) {
+		err = tx.Send(ctx, table.Outdated)
 	}
-	seen := table.Lock{Row: table.Row{Key: s.attempt.Key}}
-	switch read := s.table.Read(&seen.Row); {
-	case door.Fresh:
-		err = f.tx.Send(ctx, read...)
-	case s.binds(door.Row): // it holds only a mark, at which perform stops
-		seen = door
-	default:
-		f.tidy = s.table.Delete(door.Key)
-		err = f.tx.Send(ctx, append(read, s.table.Put(s.marked(door.Key))...)...)
-	}
-	if err != nil {
-		return f.undo(ctx, s.unlocked(err))
-	}
-	_, err = s.perform(ctx, f, seen, func() error {
-		l, err := s.join(ctx, f.tx, s.attempt.Key)
-		s.lent[l.Key] = true
-		if err == nil && !bytes.Equal(l.Steps, seen.Steps) && (!l.Fresh || s.binds(seen.Row)) {
-			err = s.unlocked(f.tx.Send(ctx, table.Outdated))
-		}
-		return err
-	})
 	return err
 }
 
-func (r *Runner) hasDoors() bool {
-	return r.table.KeepsLocks && !r.table.ReadsLock && !r.cfg.Serializable
+// pastTheDoor returns a key's row with the mark of its door, which is there only if a step is torn.
+func (r *Runner) pastTheDoor(ctx context.Context, tx table.Tx, row table.Row, since int64) (table.Row, error) {
+	if !r.doors {
+		return row, nil
+	}
+	door, err := r.readLive(ctx, tx, doorKey(row.Key), since)
+	return withMark(row, door), err
 }
 
-// readDoor returns the key's door. It is there only if a step is torn.
-func (r *Runner) readDoor(ctx context.Context, tx table.Tx, key store.Key) (table.Row, error) {
-	door := table.Row{Key: doorKey(key)}
-	if !r.hasDoors() {
-		return door, nil
+func withMark(row, door table.Row) table.Row {
+	if !row.Exists() {
+		door.Key = row.Key
+		return door
 	}
-	err := tx.Send(ctx, r.table.Read(&door)...)
-	return door, err
+	if door.Exists() {
+		row.Steps = slices.Concat(row.Steps, newline, door.Steps)
+	}
+	return row
+}
+
+// readLive reads a row, unless it had expired at since.
+func (r *Runner) readLive(ctx context.Context, tx table.Tx, key store.Key, since int64) (table.Row, error) {
+	row := table.Row{Key: key}
+	if err := tx.Send(ctx, r.table.Read(&row)...); err != nil || row.Expires <= since {
+		return table.Row{Key: key}, err
+	}
+	return row, nil
 }

@@ -26,7 +26,7 @@ var ErrOverruled = errors.New("the plugin answers in the handler's place")
 type Config struct {
 	// Package is which of them it is.
 	Package      string
-	Dialect      *table.Dialect
+	Dialect      table.Dialect
 	Table        string
 	RequireTable bool
 	// Serializable says that Config.Isolation is.
@@ -54,8 +54,9 @@ type Runner struct {
 
 	table     *table.Table
 	cfg       Config
+	doors     bool                      // see [step.join]
 	nextSweep atomic.Pointer[time.Time] // nil while one runs
-	witnesses sync.Map                  // of a verdict, by the witness's query
+	verdicts  sync.Map                  // by the witness's query
 }
 
 // Steps are a runner and its driver. Package once gives them their methods.
@@ -81,6 +82,7 @@ func New[Tx any](ctx context.Context, driver Driver[Tx], cfg Config) (*Steps[Tx]
 	if err != nil {
 		return nil, fmt.Errorf("opening the table of steps: %w", err)
 	}
+	r.doors = r.table.InnoDB && !r.table.ReadsLock && !cfg.Serializable
 	if setting := r.table.Frail; setting != "" {
 		cfg.Logger.WarnContext(ctx, "idempotency: the database is set not to flush its commits, so a crash can lose a step that was reported as done", "setting", setting)
 	}
@@ -103,12 +105,15 @@ func (s *Steps[Tx]) Driver() Driver[Tx] { return s.driver }
 // chances. It returns the last error as it is.
 func retry(ctx context.Context, passing func(error) bool, try func() error) error {
 	pauses := backoff.ExponentialBackOff{InitialInterval: 2 * time.Millisecond, RandomizationFactor: 1, Multiplier: 2, MaxInterval: 250 * time.Millisecond}
-	var last error
-	_, _ = backoff.Retry(ctx, func() (_ struct{}, err error) {
-		if last = try(); last != nil && passing(last) {
-			err = last
+	for tries, began := 1, time.Now(); ; tries++ {
+		err := try()
+		if err == nil || !passing(err) || tries == 20 || time.Since(began) > time.Minute {
+			return err
 		}
-		return
-	}, backoff.WithBackOff(&pauses), backoff.WithMaxTries(20), backoff.WithMaxElapsedTime(time.Minute))
-	return last
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pauses.NextBackOff()):
+		}
+	}
 }

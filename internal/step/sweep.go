@@ -17,7 +17,7 @@ func (r *Runner) Sweep(ctx context.Context) (int, error) { return sqltable.Sweep
 
 func (r *Runner) sweepBatch(ctx context.Context) (n int, err error) {
 	err = retry(ctx, table.IsConflict, func() error {
-		n, err = r.table.Sweep(ctx, time.Now().Add(-grace), sqltable.Batch)
+		n, err = r.table.Sweep(ctx, time.Now().Add(-grace))
 		return err
 	})
 	return n, err

@@ -2,10 +2,10 @@ package step
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/core/attempt"
@@ -15,60 +15,41 @@ import (
 
 // This file has what tasks need of steps; see package jobs. They run only on PostgreSQL.
 
-// An opening is what the first step of a new task commits beside its own work: a step of
-// the task's caller. The turn of the task guards it.
+// An opening is what the first step of a new task commits beside its own work.
 type opening struct {
-	ctx    context.Context // the caller's
-	caller *step           // nil if it has no key
-	fn     Func
-	taken  bool // the caller's turn
-}
-
-// Open has fn run in any step that would be the first of the task, as a part of that. Its
-// result becomes that of the named step of ctx.
-func (r *Runner) Open(ctx context.Context, name string, task *attempt.Attempt, fn Func) error {
-	caller, err := r.newStep(ctx, "", name)
-	journalOf(task).opening = &opening{ctx: ctx, caller: caller, fn: fn}
-	return err
-}
-
-// take waits for the caller's turn. A task does so before it has a connection, for which
-// the step that has that turn may be waiting.
-func (o *opening) take() (err error) {
-	if o != nil && o.caller != nil {
-		o.caller.witness = o.caller.findWitness(o.ctx)
-		err = o.caller.take(o.ctx)
-		o.taken = err == nil
-	}
-	return err
-}
-
-func (o *opening) yield() {
-	if o != nil && o.taken {
-		o.taken = false
-		o.caller.end()
-	}
+	insert *table.Statement // of the job
+	caller *step            // nil if it has no key
 }
 
 // ErrOpened means that the caller's step has committed for another run of the task.
 var ErrOpened = errors.New("another attempt has begun the task")
 
-// beginTask runs the opening, if s would be the first step of a task.
-func (s *step) beginTask(tx table.Tx) (err error) {
-	o := s.opening
+// Open has insert run in any step that would be the first of the task, as a part of that. The
+// ticket, which is asked for afterwards, becomes the result of the named step of ctx.
+func (r *Runner) Open(ctx context.Context, name string, task *attempt.Attempt, insert table.Statement, ticket func() []byte) error {
+	caller, err := r.newStep(ctx, "", name)
+	if caller != nil {
+		caller.revisit = func() error { return caller.fail(ErrOpened) }
+		caller.create = func(table.Tx) error {
+			caller.entry.Result, caller.entry.State = ticket(), unfinished
+			return nil
+		}
+	}
+	journalOf(task).opening = opening{&insert, caller}
+	return err
+}
+
+// opens reports whether s would be the first step of a task.
+func (s *step) opens() bool { return s.opening.insert != nil && s.history.empty() }
+
+func (s *step) beginTask(ctx context.Context, tx table.Tx) error {
 	switch {
-	case o == nil || len(s.history.steps) > 0:
+	case !s.opens():
 		return nil
-	case o.caller == nil:
-		_, err = o.fn(tx)
-		return err
+	case s.caller == nil:
+		return tx.Send(ctx, *s.opening.insert)
 	}
-	o.caller.create = func(tx table.Tx) (entry, error) {
-		ticket, err := o.fn(tx)
-		return entry{Result: ticket, State: unfinished}, err
-	}
-	o.caller.revisit = func(e entry) (entry, error) { return e, o.caller.fail(ErrOpened) }
-	return o.caller.inside(o.ctx, o.caller.frame(tx, false))
+	return s.caller.transact(ctx, s.frame(tx), *s.opening.insert)
 }
 
 // Await says whether the named step of a, once it has committed, stands for a task whose
@@ -85,8 +66,8 @@ func Await(a *attempt.Attempt, name string, awaited bool) {
 // peek returns a key's history, expired or not, without its lock.
 func (r *Runner) peek(ctx context.Context, tx table.Tx, key store.Key) (*history, error) {
 	row := table.Row{Key: key}
-	if err := tx.Send(ctx, r.table.Read(&row)...); err != nil || row.Fingerprint == nil {
-		return newHistory(row, ""), err
+	if err := tx.Send(ctx, r.table.Peek(&row)); err != nil {
+		return nil, err
 	}
 	return r.load(ctx, tx, row)
 }
@@ -94,40 +75,34 @@ func (r *Runner) peek(ctx context.Context, tx table.Tx, key store.Key) (*history
 // Ticket returns the ticket in the named step, if there is one. It waits for nothing.
 func (r *Runner) Ticket(ctx context.Context, tx table.Tx, key store.Key, name string) (ticket []byte, committed bool, err error) {
 	h, err := r.peek(ctx, tx, key)
-	if err != nil {
+	if err != nil || h.byName[name] == nil {
 		return nil, false, err
 	}
-	e, committed := h.steps[name]
-	return e.Result, committed, nil
+	return h.byName[name].Result, true, nil
 }
 
 // Committed returns the steps of a key. It waits for nothing.
-func (r *Runner) Committed(ctx context.Context, tx table.Tx, key store.Key) (steps []store.Step, err error) {
+func (r *Runner) Committed(ctx context.Context, tx table.Tx, key store.Key) ([]store.Step, error) {
 	h, err := r.peek(ctx, tx, key)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range h.order {
-		steps = append(steps, h.steps[name].public())
-	}
-	return steps, nil
+	return h.public(), nil
 }
 
-// Swap locks a key, and returns the statements that replace the ticket in the named step.
-// They leave alone any other, as when the key has been erased.
+// Swap locks a key, and returns the statements that replace the ticket in the named step, which
+// must be sent before tx commits. They leave alone any other, as when the key has been erased.
 func (r *Runner) Swap(ctx context.Context, tx table.Tx, key store.Key, name string, ticket, next []byte) ([]table.Statement, error) {
-	switch h, err := r.inspect(ctx, tx, key); {
-	case err != nil:
+	h, err := r.inspect(ctx, tx, key)
+	if err != nil {
 		return nil, fmt.Errorf("the steps of its caller: %w", err)
-	case h == nil:
-		return r.table.Delete(key), nil
-	case !bytes.Equal(h.steps[name].Result, ticket):
-		return nil, nil
-	default:
-		e := h.steps[name]
-		e.Result, e.State = next, ""
-		return h.save(r.table, 0, e), nil
 	}
+	if h.byName[name] == nil || !bytes.Equal(h.byName[name].Result, ticket) {
+		return h.save(r.table, 0), nil
+	}
+	e := *h.byName[name]
+	e.Result, e.State = next, ""
+	return h.save(r.table, 0, e), nil
 }
 
 // endOfTask names the only step that is left of a task that has ended.
@@ -136,8 +111,8 @@ const endOfTask = "the end of its task"
 // ErrNotBegun is for a refusal by a task that has yet to commit its first step.
 var ErrNotBegun = errors.New("the task has not begun")
 
-// A Closer adds to the statements that end a task, and sends them all.
-type Closer func(tx table.Tx, writes []table.Statement) error
+// A Closer returns further statements for the end of a task.
+type Closer func(table.Tx) ([]table.Statement, error)
 
 // Finish is [Runner.Retire] for a task's own attempt, which has come to a result or else
 // to a refusal. It fails where a new step would, and for a refusal that may hide an effect.
@@ -148,39 +123,33 @@ func (r *Runner) Finish(ctx context.Context, a *attempt.Attempt, refusal bool, e
 		return err
 	}
 	defer s.end()
-	return r.table.Chore(ctx, func(tx table.Tx) error {
-		l, err := s.join(ctx, tx, a.Key)
-		if err != nil {
-			return err
-		}
-		switch err = s.read(ctx, r, tx, l); {
-		case errors.Is(err, errForeign):
-			return s.overrule(attempt.Reused, err)
+	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+		err := s.unlocked(s.hold(ctx, tx))
+		switch {
 		case err != nil:
-			return s.fail(err)
-		case s.opening == nil || len(s.history.steps) > 0:
+		case !s.opens():
 			err = s.mayEnd(ctx, refusal)
 		case refusal:
-			return ErrNotBegun
+			err = ErrNotBegun
 		default:
-			err = s.beginTask(tx)
+			err = s.beginTask(ctx, tx)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return closer(tx, r.tombstone(s.history, expires))
+		return r.bury(tx, s.history, expires, closer)
 	})
 }
 
 func (s *step) mayEnd(ctx context.Context, refusal bool) error {
-	for _, name := range s.history.order {
-		switch _, awaited := s.awaited.Load(name); {
-		case s.history.steps[name].State == torn:
-			return s.stray(ctx, s.history.steps[name], errTorn)
-		case refusal && !s.knows(s.history.steps[name]):
-			return s.stray(ctx, s.history.steps[name], errors.New("a final error may hide it, as this run has not asked for it"))
+	for _, e := range s.history.steps {
+		switch _, awaited := s.awaited.Load(e.Name); {
+		case e.State == torn:
+			return s.stray(ctx, e, errTorn)
+		case refusal && !s.knows(e):
+			return s.stray(ctx, e, errors.New("a final error may hide it, as this run has not asked for it"))
 		case refusal && awaited && s.attempt.Report().Override != attempt.Keep:
-			return s.fail(fmt.Errorf("a final error may hide what %q does, which has given no result; if that is meant, call idem.Keep", name))
+			return s.fail(fmt.Errorf("a final error may hide what %q does, which has given no result; if that is meant, call idem.Keep", e.Name))
 		}
 	}
 	return s.keepsToThePath(ctx)
@@ -188,19 +157,20 @@ func (s *step) mayEnd(ctx context.Context, refusal bool) error {
 
 // Retire removes the steps of a task, and lets no more commit until expires.
 func (r *Runner) Retire(ctx context.Context, key store.Key, expires time.Time, closer Closer) error {
-	return r.table.Chore(ctx, func(tx table.Tx) error {
+	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
 		h, err := r.inspect(ctx, tx, key)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return closer(tx, r.tombstone(cmp.Or(h, newHistory(table.Row{Key: key}, "")), expires))
+		return r.bury(tx, h, expires, closer)
 	})
 }
 
-// tombstone leaves a row with the fingerprint of no request. So any step of a run that has
+// bury leaves a row with the fingerprint of no request. So any step of a run that has
 // stalled or been overtaken is refused, with the finding [attempt.Reused].
-func (r *Runner) tombstone(h *history, expires time.Time) []table.Statement {
+func (r *Runner) bury(tx table.Tx, h *history, expires time.Time, closer Closer) ([]table.Statement, error) {
 	key := h.row.Key
-	row := table.Row{Key: key, Fingerprint: key[:], Expires: expires.UnixMilli(), Steps: head{}.text(entry{Name: endOfTask, State: erased})}
-	return append(h.dropPages(r.table), r.table.Put(row)...)
+	tombstone := table.Row{Key: key, Fingerprint: key[:], Expires: expires.UnixMilli(), Steps: head{Log: []entry{{Name: endOfTask, State: erased}}}.text()}
+	writes, err := closer(tx)
+	return slices.Concat(writes, h.head.dropPages(r.table, key), r.table.Put(tombstone)), err
 }

@@ -4,8 +4,8 @@
 //
 //	payment, err := once.Do(ctx, steps, "pay", func(tx pgx.Tx) (Payment, error) { ... })
 //
-// once.Do adds one round trip to its transaction, and once.In two. Where the plugin's store
-// is a pgstore in the same database, once.Do checks its hold on the key in that trip,
+// once.Do adds no round trip to its transaction, and once.In two. Where the plugin's store
+// is a pgstore in the same database, once.Do checks its hold on the key as it commits,
 // unless it is SERIALIZABLE; otherwise a step renews its lease in the store before it commits.
 //
 // It keeps nothing in the session, so it works through PgBouncer in transaction mode.

@@ -51,8 +51,14 @@ type transaction struct {
 }
 
 func (t transaction) unwrap() *sql.Tx                { return t.tx }
-func (t transaction) Commit(context.Context) error   { return t.tx.Commit() }
 func (t transaction) Rollback(context.Context) error { return t.tx.Rollback() }
+
+func (t transaction) Commit(ctx context.Context, last ...table.Statement) error {
+	if err := t.Send(ctx, last...); err != nil {
+		return err
+	}
+	return t.tx.Commit()
+}
 
 func (t transaction) Send(ctx context.Context, statements ...table.Statement) error {
 	bare := func(s table.Statement) bool { return t.joins && s.Args == nil && s.Each == nil }
@@ -65,7 +71,7 @@ func (t transaction) Send(ctx context.Context, statements ...table.Statement) er
 			return err
 		}
 		if statements = statements[n:]; s.Done != nil {
-			*s.Done = true
+			s.Done()
 		}
 	}
 	return nil
@@ -91,7 +97,13 @@ type session struct {
 	after string
 }
 
-func (s *session) Commit(ctx context.Context) error   { return s.end(ctx, s.tx.Commit()) }
+func (s *session) Commit(ctx context.Context, last ...table.Statement) error {
+	if err := s.transaction.Commit(ctx, last...); err != nil {
+		return err
+	}
+	return s.end(ctx, nil)
+}
+
 func (s *session) Rollback(ctx context.Context) error { return s.end(ctx, s.tx.Rollback()) }
 
 // end returns outcome, and gives the connection back to the pool as it was. It first

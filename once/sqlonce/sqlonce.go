@@ -70,12 +70,8 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Steps, error) {
 	if db == nil {
 		return nil, errors.New("sqlonce: the database is nil")
 	}
-	dialect, err := cfg.dialect()
-	if err != nil {
-		return nil, err
-	}
 	steps, err := step.New(ctx, driver{db, cfg}, step.Config{
-		Package: "sqlonce", Dialect: dialect, Table: cfg.Table, RequireTable: cfg.RequireTable,
+		Package: "sqlonce", Dialect: table.Dialect(cfg.Dialect), Table: cfg.Table, RequireTable: cfg.RequireTable,
 		Patience: cfg.Patience, SweepInterval: cfg.SweepInterval, Logger: cfg.Logger, Serializable: cfg.Isolation == sql.LevelSerializable,
 	})
 	if err != nil {
@@ -87,22 +83,4 @@ func New(ctx context.Context, db *sql.DB, cfg Config) (*Steps, error) {
 
 // Schema returns the statements that create the table, for a migration of your
 // own. A user then needs only SELECT, INSERT, UPDATE and DELETE on it.
-func Schema(cfg Config) ([]string, error) {
-	dialect, err := cfg.dialect()
-	if err != nil {
-		return nil, err
-	}
-	return dialect.Schema(cfg.Table)
-}
-
-func (cfg Config) dialect() (*table.Dialect, error) {
-	switch cfg.Dialect {
-	case Postgres:
-		return table.Postgres, nil
-	case MySQL:
-		return table.MySQL, nil
-	case SQLite:
-		return table.SQLite, nil
-	}
-	return nil, fmt.Errorf("sqlonce: Config.Dialect is %q; it must be sqlonce.Postgres, MySQL or SQLite", cfg.Dialect)
-}
+func Schema(cfg Config) ([]string, error) { return table.Dialect(cfg.Dialect).Schema(cfg.Table) }

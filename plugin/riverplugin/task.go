@@ -86,7 +86,7 @@ func (t *Task[In, Out]) Start(ctx context.Context, input In) error {
 	if err != nil {
 		return err
 	}
-	_, err = once.Do(ctx, c.steps, c.step, func(tx pgx.Tx) (jobs.Ticket, error) { return c.jobs.Insert(ctx, tx, &c.job, 0) })
+	_, err = once.Do(ctx, c.steps, c.step, func(tx pgx.Tx) (jobs.Ticket, error) { return c.jobs.Insert(ctx, tx, &c.job) })
 	return err
 }
 

@@ -24,51 +24,9 @@ type Options struct {
 type Tx interface {
 	// Send runs statements in order until one fails, in as few round trips as it can.
 	Send(ctx context.Context, statements ...Statement) error
-	Commit(ctx context.Context) error
+	// Commit is Send with COMMIT as a last statement. If it fails, call Rollback.
+	Commit(ctx context.Context, last ...Statement) error
 	Rollback(ctx context.Context) error
-}
-
-// A Statement is one statement of SQL.
-type Statement struct {
-	SQL  string
-	Args []any
-	// Each, unless it is nil, is called for each row of the result.
-	Each func(Scanner) error
-	// Done, unless it is nil, is set once the statement has succeeded.
-	Done *bool
-}
-
-// Query returns a statement that scans its row, if it has one, into the pointers.
-func Query(query string, args []any, into ...any) Statement {
-	return Statement{SQL: query, Args: args, Each: func(row Scanner) error { return row.Scan(into...) }}
-}
-
-// A Scanner is a row of a result.
-type Scanner interface {
-	Scan(into ...any) error
-}
-
-// Rows are a result, as pgx and database/sql both give it.
-type Rows interface {
-	Scanner
-	Next() bool
-	Err() error
-}
-
-// Read passes the rows to s.Each. The caller closes them.
-func (s Statement) Read(rows Rows) error {
-	for rows.Next() {
-		if err := s.Each(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-// counting returns s, set to count the rows of its result in n.
-func (s Statement) counting(n *int) Statement {
-	s.Each = func(Scanner) error { *n++; return nil }
-	return s
 }
 
 // Abort rolls tx back unless it has ended. If that fails, the driver drops the
@@ -84,17 +42,50 @@ func Cleanup(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 }
 
-// A Savepoint is where a step began. It ends with its transaction, so whether it is
-// still there tells whether the transaction is still the same.
-type Savepoint string
-
-// Set returns the statement that sets it.
-func (sp Savepoint) Set() Statement { return Statement{SQL: "SAVEPOINT " + string(sp)} }
-
-// Restore returns the statement that goes back to it.
-func (sp Savepoint) Restore() Statement {
-	return Statement{SQL: "ROLLBACK TO SAVEPOINT " + string(sp)}
+// A Statement is one statement of SQL.
+type Statement struct {
+	SQL  string
+	Args []any
+	// Each, unless it is nil, is called for each row of the result.
+	Each func(Rows) error
+	// Done, unless it is nil, is called once a statement without Each has succeeded.
+	Done func()
 }
 
-// Release returns the statement that removes it.
-func (sp Savepoint) Release() Statement { return Statement{SQL: "RELEASE SAVEPOINT " + string(sp)} }
+// Query returns a statement that scans its row, if it has one, into the pointers.
+func Query(query string, args []any, into ...any) Statement {
+	return Statement{SQL: query, Args: args, Each: func(row Rows) error { return row.Scan(into...) }}
+}
+
+func plain(texts ...string) (statements []Statement) {
+	for _, text := range texts {
+		statements = append(statements, Statement{SQL: text})
+	}
+	return statements
+}
+
+// Rows are a result, as pgx and database/sql both give it.
+type Rows interface {
+	Next() bool
+	Scan(into ...any) error
+	Err() error
+}
+
+// Read passes the rows to s.Each. The caller closes them.
+func (s Statement) Read(rows Rows) error {
+	for rows.Next() {
+		if err := s.Each(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// A Savepoint is where a step began. It ends with its transaction, so whether it is
+// still there tells whether the transaction is still the same.
+type Savepoint struct{ Set, Restore, Release Statement }
+
+func newSavepoint(name string) *Savepoint {
+	s := plain("SAVEPOINT "+name, "ROLLBACK TO SAVEPOINT "+name, "RELEASE SAVEPOINT "+name)
+	return &Savepoint{s[0], s[1], s[2]}
+}

@@ -12,75 +12,77 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-type name = sqltable.Name
+// A Dialect is an sqlonce.Dialect.
+type Dialect string
 
-func (d *Dialect) parse(table string) (name, error) {
-	n, err := sqltable.Parse(cmp.Or(table, "idempotency_steps"), "_expires", d.quote)
+// The dialects.
+const Postgres, MySQL, SQLite Dialect = "postgres", "mysql", "sqlite"
+
+func (d Dialect) table(name string) (*Table, error) {
+	known, found := map[Dialect]dialect{Postgres: postgres, MySQL: mysql, SQLite: sqlite}[d]
+	n, err := sqltable.Parse(cmp.Or(name, "idempotency_steps"), "_expires", known.quote)
 	switch {
-	case strings.Trim(table, "abcdefghijklmnopqrstuvwxyz0123456789_.") != "": // in MySQL, the meaning of others depends on the file system
-		err = fmt.Errorf("the table's name %q is not in lower-case letters, digits and underscores", table)
+	case !found:
+		err = fmt.Errorf("Config.Dialect is %q; it must be sqlonce.Postgres, MySQL or SQLite", d)
+	case strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_.") != "": // in MySQL, the meaning of others depends on the file system
+		err = fmt.Errorf("the table's name %q is not in lower-case letters, digits and underscores", name)
 	case n.Schema != "" && d == SQLite:
-		err = fmt.Errorf("the table's name %q has a schema, but in SQLite it must be in the main database", table)
+		err = fmt.Errorf("the table's name %q has a schema, but in SQLite it must be in the main database", name)
 	}
-	return n, err
-}
-
-func plain(texts ...string) (statements []Statement) {
-	for _, text := range texts {
-		statements = append(statements, Statement{SQL: text})
-	}
-	return statements
+	return &Table{dialect: known, kind: d, name: n}, err
 }
 
 // Schema returns the statements that create the named table if it is missing.
-func (d *Dialect) Schema(table string) ([]string, error) {
-	n, err := d.parse(table)
+func (d Dialect) Schema(name string) (statements []string, err error) {
+	t, err := d.table(name)
 	if err != nil {
 		return nil, err
 	}
-	return d.bind(n).schema(), nil
+	for _, s := range t.schema {
+		statements = append(statements, t.name.Fill(s))
+	}
+	return statements, nil
 }
 
-// Open returns the named table, once it has seen that all its statements work. It
-// looks before it creates the table, so that a user who may not can use one that a
-// migration made.
-func (d *Dialect) Open(ctx context.Context, db Database, table string, mayCreate bool) (_ *Table, err error) {
+// Open returns the named table, once it has seen that all its statements work.
+func (d Dialect) Open(ctx context.Context, db Database, name string, mayCreate bool) (t *Table, err error) {
 	defer func() {
 		if hasCode(err, "26000", "42P05") { // invalid_sql_statement_name, duplicate_prepared_statement
 			err = fmt.Errorf("a pooler does not keep prepared statements with their connection; "+
 				"add default_query_exec_mode=exec to pgx's URL, or set max_prepared_statements in PgBouncer 1.21 or later: %w", err)
 		}
 	}()
-	n, err := d.parse(table)
-	if err != nil {
+	if t, err = d.table(name); err != nil {
 		return nil, err
 	}
-	t := &Table{Dialect: d, dialect: d.bind(n), db: db}
-	send := func(statements ...Statement) error {
-		return t.Chore(ctx, func(tx Tx) error { return tx.Send(ctx, statements...) })
-	}
-	look := Statement{SQL: n.Fill(`SELECT key_hash, fingerprint, expires, steps FROM {table} WHERE 1 = 0`)}
-	if unread := send(look); unread != nil {
+	t.Database = db
+	// It looks first, so that a user who may not create the table can use one that a migration made.
+	look := Statement{SQL: t.name.Fill(`SELECT key_hash, fingerprint, expires, steps FROM {table} WHERE 1 = 0`)}
+	if unread := t.send(ctx, look); unread != nil {
 		if !mayCreate {
-			return nil, fmt.Errorf("%s cannot be read: %w", n, unread)
+			return nil, fmt.Errorf("%s cannot be read: %w", t.name, unread)
 		}
-		switch err := cmp.Or(send(t.create()...), send(look)); {
+		create, _ := d.Schema(name)
+		if d == Postgres {
+			create = slices.Insert(create, 0, sqltable.InTurn)
+		}
+		switch err := cmp.Or(t.send(ctx, plain(create...)...), t.send(ctx, look)); {
 		case err == nil:
 		case err.Error() == unread.Error(): // as when the database is away
 			return nil, err
 		default:
-			return nil, fmt.Errorf("%s can be neither created (%w) nor read (%w); Schema has its DDL, and it needs %s", n, err, unread, sqltable.Grants)
+			return nil, fmt.Errorf("%s can be neither created (%w) nor read (%w); Schema has its DDL, and it needs %s", t.name, err, unread, sqltable.Grants)
 		}
 	}
-	err = t.Chore(ctx, func(tx Tx) (err error) {
-		t.dialect, t.Traits, err = t.open(ctx, tx)
-		return err
-	})
-	if err != nil {
+	if err := t.Try(ctx, t.Chores, func(tx Tx) error { return t.open(ctx, tx, t) }); err != nil {
 		return nil, err
 	}
+	t.read, t.remove = `SELECT fingerprint, expires, steps FROM {table} WHERE key_hash = `, `DELETE FROM {table} WHERE key_hash = `
+	for _, s := range []*string{&t.lock, &t.put, &t.sweep, &t.read, &t.remove} {
+		*s = t.name.Fill(*s)
+	}
 	if err := t.rehearse(ctx); err != nil {
-		return nil, fmt.Errorf("%s cannot be used; it needs the columns of Schema, transactions, and %s: %w", n, sqltable.Grants, err)
+		return nil, fmt.Errorf("%s cannot be used; it needs the columns of Schema, transactions, and %s: %w", t.name, sqltable.Grants, err)
 	}
 	if d == Postgres {
 		err = t.tryThePooler(ctx)
@@ -91,18 +93,12 @@ func (d *Dialect) Open(ctx context.Context, db Database, table string, mayCreate
 // rehearse runs each statement on a row of its own, and commits nothing.
 func (t *Table) rehearse(ctx context.Context) error {
 	text := []byte(rand.Text())
-	row, sp := Row{Key: store.Key(text), Fingerprint: text[:16], Steps: text}, t.Savepoint()
-	tx, err := t.BeginChore(ctx)
-	if err != nil {
-		return err
-	}
-	defer Abort(ctx, tx)
-	if _, err := t.Lock(ctx, tx, Blank{Row: row}, sp.Set()); err != nil {
-		return err
-	}
-	left := Row{Key: row.Key}
-	err = tx.Send(ctx, slices.Concat(t.Delete(row.Key), t.Put(row), []Statement{sp.Restore()}, t.Read(&left))...)
-	if err == nil && left.Fingerprint != nil {
+	row := Row{Key: store.Key(text), Fingerprint: text[:16], Steps: text}
+	left, sp := Row{Key: row.Key}, t.Savepoint()
+	err := t.Try(ctx, t.Chores, func(tx Tx) error {
+		return tx.Send(ctx, slices.Concat([]Statement{sp.Set}, t.Lock(new(row)), t.Put(left), t.Put(row), []Statement{sp.Restore}, t.Read(&left))...)
+	})
+	if err == nil && left.Exists() {
 		return fmt.Errorf("a rollback left its row %s in place", row.Key)
 	}
 	return err
