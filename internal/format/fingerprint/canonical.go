@@ -29,26 +29,35 @@ func reserve(out []byte, n int) []byte {
 	return out
 }
 
+// short is the least size that takes more than one byte.
+const short = 0x80
+
 // begin starts a piece whose size is not known yet, and returns where its bytes start.
 func begin(out []byte) (_ []byte, start int) {
 	return append(out, 0), len(out) + 1
 }
 
-// end puts the size before the piece that began at start.
+// end puts the size, as a varint, before the piece that began at start.
 func end(out []byte, start int) []byte {
-	if len(out)-start >= 0x80 {
-		return widen(out, start)
+	size := len(out) - start
+	for ; size >= short; size, start = size>>7, start+1 {
+		out[start-1] = byte(size) | 0x80
+		out = append(out[:start], out[start-1:]...)
 	}
-	out[start-1] = byte(len(out) - start)
+	out[start-1] = byte(size)
 	return out
 }
 
-func widen(out []byte, start int) []byte {
-	size := binary.AppendUvarint(make([]byte, 0, binary.MaxVarintLen64), uint64(len(out)-start))
-	out = append(out, size[1:]...)
-	copy(out[start-1+len(size):], out[start:])
-	copy(out[start-1:], size)
-	return out
+// move is append, but spares a short piece the call that takes most of its time. It may
+// overwrite what lies beyond the result.
+func move(out, b []byte) []byte {
+	n := len(out)
+	if len(b) > 32 || cap(b) < 32 || cap(out)-n < 32 {
+		return append(out, b...)
+	}
+	to, from := (*[32]byte)(out[n:n+32]), (*[32]byte)(b[:32])
+	*(*[16]byte)(to[:]), *(*[16]byte)(to[16:]) = [16]byte(from[:]), [16]byte(from[16:])
+	return out[:n+len(b)]
 }
 
 func appendSized[T string | []byte](out []byte, s T) []byte {

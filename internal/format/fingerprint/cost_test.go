@@ -33,8 +33,6 @@ func filled(contentType, start, piece, end string) func(int) request {
 	return func(size int) request { return post(contentType, start+fill(size, piece)+end) }
 }
 
-func onePart(header string) request { return post(multipartType, "--B\n"+header+"\n\n--B--") }
-
 const namedPart = "--B\nContent-Disposition:form-data;name="
 
 // shapes make bodies of about a size, each of them the worst for some reader.
@@ -54,6 +52,8 @@ var shapes = map[string]func(size int) request{
 	"order":         filled(jsonType, `{"items":[`, `{"sku":"sku_0123456789","quantity":2,"name":"A thing to buy"},`, "{}]}"),
 	"payments": filled(jsonType, "[", `{"id":"ch_#","amount":1250,"currency":"usd","description":"Two tickets for the evening show",`+
 		`"capture":true,"customer":{"name":"Example Ltd","country":"GB"},"tags":["web","card"]},`, "null]"),
+
+	"unlike records": filled(jsonType, "[", `{"a":{"b":{"c":1,"#":1},"#":1},"#":1},`, "0]"),
 
 	"fields":      filled(formType, "", "a&", ""),
 	"wide fields": filled(formType, "", "#="+strings.Repeat("%78", 400)+"&", ""),
@@ -75,17 +75,13 @@ var shapes = map[string]func(size int) request{
 // All that is allocated bounds the peak, however late the collector runs.
 func TestMemoryFollowsTheBytes(t *testing.T) {
 	for name, shape := range shapes {
-		t.Run(name, func(t *testing.T) {
-			r := shape(640 << 10)
-			most := len(r.body)*9/4 + 256<<10
-			if r.contentType == multipartType { // by this size, small pieces have cost all that their cap allows
-				most, r = allocated(r, policy.Policy{})+10*len(r.body), shape(2*len(r.body))
-			}
-			require.Less(t, allocated(r, policy.Policy{}), most)
-			if r.contentType == jsonType {
-				require.Less(t, allocated(r, byValue), most)
-			}
-		})
+		r := shape(64 << 10)
+		if r.contentType == jsonType {
+			const writer = 64 << 10
+			require.Less(t, max(allocated(r, policy.Policy{}), allocated(r, byValue)), len(r.body)*7/2+writer, name)
+		} else { // their readers leave garbage for each piece
+			require.Less(t, allocated(r, policy.Policy{}), 6*allocated(shape(16<<10), policy.Policy{})+4*len(r.body), name)
+		}
 	}
 }
 

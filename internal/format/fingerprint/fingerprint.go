@@ -5,10 +5,11 @@
 // release. So the canonical forms are defined here, and owe nothing to how a
 // library happens to print JSON or a query.
 //
-// Whatever its shape, JSON or a form takes at most about twice its size again in
-// memory, and a small one allocates nothing. That is why their readers are here: the
-// libraries' make a map, a string or an error's path out of each small piece, and
-// can take hundreds of times the body. The tests hold ours to the same verdicts.
+// Memory follows the size of a body, whatever its shape. JSON takes at most about three
+// times that, and small JSON allocates nothing. That is why its reader is here: the
+// libraries' are slower, and can take hundreds of times the body for an error's path.
+// The tests hold ours to the same verdicts. Forms and multipart bodies are left to the
+// standard library, which holds about twelve times the worst part's header.
 package fingerprint
 
 import (
@@ -25,7 +26,7 @@ import (
 type Hasher struct {
 	none, raw      bool
 	numbersByValue bool
-	ignore         *ignored
+	ignore         ignored
 	headers        comparedHeaders
 }
 
@@ -98,49 +99,42 @@ func raw(r *http.Request, body []byte) store.Fingerprint {
 // be compared byte for byte.
 type writer struct {
 	sorter
-	layouts       [8]layout // by depth
-	buffer, query []byte
-	former        bool // it writes what earlier releases did
+	layouts [8]layout // by depth, from the second
+	buffer  []byte
+	former  bool // it writes what earlier releases did
 }
 
-var writers = sync.Pool{New: func() any {
-	return &writer{sorter: sorter{pending: make([]byte, 0, maxPending), hash: sha256.New()}}
-}}
+var writers = sync.Pool{New: func() any { return &writer{sorter: newSorter()} }}
 
 // semantic returns a hash of the method, path, query and body that does not
 // depend on what serialisers vary.
 func (h *Hasher) semantic(r *http.Request, body []byte, former bool) store.Fingerprint {
 	w := writers.Get().(*writer)
 	w.former = former
-	head := appendHead(w.buffer[:0], "semantic", r)
-	w.query = append(w.query[:0], r.URL.RawQuery...)
-	out, ok := w.form(head, w.query, nil)
+	head, ok := w.form(appendHead(w.buffer[:0], "semantic", r), r.URL.RawQuery, nil)
 	if !ok {
-		out = appendSized(append(head, tagBytes), r.URL.RawQuery)
+		head = appendSized(append(head, tagBytes), r.URL.RawQuery)
 	}
-	head = out
-	if out, ok = h.body(w, head, r.Header.Get("Content-Type"), body); ok {
+	out, ok := h.body(w, head, r.Header.Get("Content-Type"), body)
+	if ok {
 		body = nil
 	} else {
 		out = append(out[:len(head)], tagBytes)
 	}
 	fingerprint := sum(out, body)
-	if w.buffer = out; cap(out) <= 256<<10 { // or a large request has bloated it
+	if w.buffer = out; cap(out)+8*cap(w.order) <= 256<<10 { // or a large request has bloated it
 		writers.Put(w)
 	}
 	return fingerprint
 }
 
-// maxParsed keeps offsets within the 32 bits that a sorter has for them.
-const maxParsed = 1 << 30
-
 func (h *Hasher) body(w *writer, out []byte, contentType string, body []byte) (_ []byte, ok bool) {
 	switch kind := mediaType(contentType); {
-	case len(body) == 0 || len(body) > maxParsed:
+	case len(body) == 0:
 	case kind == "application/json" || strings.HasSuffix(kind, "+json"):
 		return w.json(out, body, h.ignore, h.numbersByValue)
 	case kind == "application/x-www-form-urlencoded":
-		return w.form(out, body, h.ignore)
+		return w.form(out, string(body), h.ignore)
 	case strings.HasPrefix(kind, "multipart/"):
 		return w.multipart(out, contentType, body, h.ignore)
 	}
@@ -148,6 +142,9 @@ func (h *Hasher) body(w *writer, out []byte, contentType string, body []byte) (_
 }
 
 func mediaType(contentType string) string {
+	if contentType == "application/json" { // as it mostly is
+		return contentType
+	}
 	kind, _, _ := strings.Cut(contentType, ";")
 	return strings.ToLower(strings.TrimSpace(kind))
 }

@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -24,9 +24,8 @@ const (
 type request struct{ method, target, contentType, body string }
 
 func (r request) http() *http.Request {
-	req := httptest.NewRequest(r.method, r.target, nil)
-	req.Header.Set("Content-Type", r.contentType)
-	return req
+	target, _ := url.ParseRequestURI(r.target)
+	return &http.Request{Method: r.method, RequestURI: r.target, URL: target, Host: "example.com", Header: http.Header{"Content-Type": {r.contentType}}}
 }
 
 func (r request) semantic(ignore ...string) store.Fingerprint {
@@ -120,11 +119,12 @@ func TestIgnore(t *testing.T) {
 		body := func(at string) request { return post(jsonType, `{"at":"`+at+`","note":"`+text+`"}`) }
 		require.Equal(t, body("1").semantic(ignore...), body(text).semantic(ignore...))
 	}
+	require.Equal(t, post(jsonType, `{"a":{"b":1,"c":1}}`).semantic("/a", "/a/b"), post(jsonType, `{}`).semantic("/a/b", "/a"))
 	require.NotEqual(t, query("?at=1").semantic(ignore...), query("?at=2").semantic(ignore...))
 }
 
 func TestNamesThatAHandlerTakesForOneKeepTheirOrder(t *testing.T) {
-	many := fill(20_000, `"#":0,`)
+	many := `"long":"` + strings.Repeat("x", 5000) + `",` + fill(200, `"#":0,`)
 	for _, names := range [][2]string{
 		{"amount", "Amount"}, {"amount", `\u0041MOUNT`}, {"sku", "ſ\u212au"}, {"é", "É"}, {"σ", "ς"}, {`\ud800`, `\ud801`}, {`\ud800`, `\ufffd`},
 	} {

@@ -2,68 +2,66 @@ package fingerprint
 
 import (
 	"bytes"
-	"encoding/hex"
+	"crypto/sha256"
+	"io"
+	"mime"
+	"mime/multipart"
 	"net/url"
-	"strings"
 )
 
-// form appends a query or a URL-encoded form, if [url.ParseQuery] would accept it.
-func (w *writer) form(out, encoded []byte, ignore *ignored) (_ []byte, ok bool) {
-	separators := bytes.Count(encoded, []byte("&"))
-	if bytes.IndexByte(encoded, ';') >= 0 || tooManyFields(separators) {
+// form appends a query or a URL-encoded form. Package url takes 10,000 fields at most.
+func (w *writer) form(out []byte, encoded string, ignore ignored) (_ []byte, ok bool) {
+	if encoded == "" {
+		return append(out, tagForm, tagEnd), true
+	}
+	fields, err := url.ParseQuery(encoded)
+	if err != nil {
 		return out, false
 	}
-	out, list := open(reserve(out, len(encoded)+min(2*separators, len(encoded))), tagForm)
-	for field := range bytes.SplitSeq(encoded, []byte("&")) {
-		if len(field) == 0 {
-			continue
+	return w.fields(reserve(out, len(encoded)), fields, ignore), true
+}
+
+func (w *writer) fields(out []byte, fields map[string][]string, ignore ignored) []byte {
+	out, list := open(out, tagForm)
+	for name, values := range fields {
+		for _, value := range values {
+			if !ignore[name].whole() {
+				longer, member := begin(out)
+				out = end(appendSized(appendSized(longer, name), value), member)
+			}
 		}
-		if out, ok = appendField(out, field, ignore); !ok {
+	}
+	return w.close(out, list)
+}
+
+// multipart appends each part's header and content, under the name of its form
+// field. Parts that are not form fields have no name, and so keep their order.
+func (w *writer) multipart(out []byte, contentType string, body []byte, ignore ignored) (_ []byte, ok bool) {
+	_, params, err := mime.ParseMediaType(contentType)
+	// The reader takes a body that stops within a part's header for a whole one.
+	last := []byte("\n--" + params["boundary"] + "--")
+	if err != nil || !bytes.HasSuffix(bytes.TrimSpace(body), last) && (w.former || !bytes.Contains(body, last)) {
+		return out, false
+	}
+	parts, content, buffer := multipart.NewReader(bytes.NewReader(body), params["boundary"]), sha256.New(), make([]byte, 4<<10)
+	out, list := open(out, tagMultipart)
+	for all := newSorter(); ; content.Reset() {
+		part, err := parts.NextRawPart()
+		if err == io.EOF { // one that wraps it is a body that was cut short
+			return all.close(out, list), true
+		} else if err != nil {
 			return out, false
 		}
-	}
-	return w.close(out, list), true
-}
-
-// tooManyFields asks package url, whose limit of 10,000 a program can change with
-// GODEBUG. Asking allocates, so small forms do not.
-func tooManyFields(separators int) bool {
-	if separators < 100 {
-		return false
-	}
-	_, err := url.ParseQuery(strings.Repeat("&", separators))
-	return err != nil
-}
-
-func appendField(out, field []byte, ignore *ignored) (_ []byte, ok bool) {
-	name, value, _ := bytes.Cut(field, []byte("="))
-	out, member := begin(out)
-	if out, ok = appendUnescaped(out, name); !ok {
-		return out, false
-	}
-	out, ok = appendUnescaped(out, value)
-	if ignore.under(pieceAt(out, member)).whole() {
-		return out[:member-1], ok
-	}
-	return end(out, member), ok
-}
-
-// appendUnescaped appends the sized text that a field's name or value stands for.
-func appendUnescaped(out, escaped []byte) (_ []byte, ok bool) {
-	out, start := begin(out)
-	for i := 0; i < len(escaped); i++ {
-		switch escaped[i] {
-		case '+':
-			out = append(out, ' ')
-		case '%':
-			var decoded [1]byte
-			if n, _ := hex.Decode(decoded[:], escaped[i+1:min(i+3, len(escaped))]); n == 0 {
-				return out, false
+		if _, err := io.CopyBuffer(content, part, buffer); err != nil {
+			return out, false
+		}
+		if name := part.FormName(); !ignore[name].whole() {
+			longer, member := begin(out)
+			out = end(content.Sum(w.fields(appendSized(longer, name), part.Header, nil)), member)
+			if name == "" { // it sorts first, and so need not be held: it can be seven times its source
+				all.take(out, []int{member - 1})
+				out = out[:member-1]
 			}
-			out, i = append(out, decoded[0]), i+2
-		default:
-			out = append(out, escaped[i])
 		}
 	}
-	return end(out, start), true
 }

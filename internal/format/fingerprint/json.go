@@ -2,6 +2,7 @@ package fingerprint
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 )
 
@@ -18,15 +19,16 @@ const (
 // servers differ on which of them counts.
 type jsonReader struct {
 	*writer
-	in              []byte
+	in              []byte // with nobody else's bytes in its capacity, which move reads
 	depth, maxDepth int
 	numbersByValue  bool
+	spare           int // how much more may be read in vain, by layouts that do not fit
 }
 
 const invalid = -1
 
 // json appends a JSON body.
-func (w *writer) json(out, body []byte, ignore *ignored, numbersByValue bool) (_ []byte, ok bool) {
+func (w *writer) json(out, body []byte, ignore ignored, numbersByValue bool) (_ []byte, ok bool) {
 	// Only numbers and literals grow, and all but one have a comma after them.
 	growth := bytes.Count(body, []byte(","))
 	if numbersByValue {
@@ -36,31 +38,43 @@ func (w *writer) json(out, body []byte, ignore *ignored, numbersByValue bool) (_
 	for i := range w.layouts {
 		w.layouts[i].size = 0
 	}
-	r := jsonReader{writer: w, in: body, maxDepth: maxDepth, numbersByValue: numbersByValue}
+	r := jsonReader{writer: w, in: slices.Clip(body), maxDepth: maxDepth, numbersByValue: numbersByValue, spare: len(body) / 4}
 	out, at := r.value(append(out, tagJSON), 0, ignore)
 	_, at = r.peek(at)
 	return out, at == len(body)
 }
 
-// peek returns the next byte that is not white space, and its offset. The byte is 0
-// at the end, and at an invalid offset.
+// byteAt returns 0 at the end, and at an invalid offset.
+func (r *jsonReader) byteAt(at int) byte {
+	if uint(at) < uint(len(r.in)) {
+		return r.in[at]
+	}
+	return 0
+}
+
+// peek returns the next byte that is not white space, and its offset.
 func (r *jsonReader) peek(at int) (byte, int) {
-	for ; uint(at) < uint(len(r.in)); at++ {
-		if b := r.in[at]; b > ' ' || b != ' ' && b != '\n' && b != '\t' && b != '\r' {
+	for ; ; at++ {
+		if b := r.byteAt(at); b > ' ' || b != ' ' && b != '\n' && b != '\t' && b != '\r' {
 			return b, at
 		}
 	}
-	return 0, at
 }
 
-func (r *jsonReader) value(out []byte, at int, ignore *ignored) ([]byte, int) {
+func (r *jsonReader) value(out []byte, at int, ignore ignored) ([]byte, int) {
 	switch b, at := r.peek(at); b {
 	case '"':
 		return r.string(append(out, tagString), at+1)
 	case '{':
-		return r.object(out, at+1, ignore)
+		r.depth++
+		out, at = r.object(out, at+1, ignore)
+		r.depth--
+		return out, at
 	case '[':
-		return r.array(out, at+1, ignore)
+		r.depth++
+		out, at = r.array(out, at+1, ignore)
+		r.depth--
+		return out, at
 	case 't':
 		return r.literal(out, at, "true")
 	case 'f':
@@ -94,23 +108,19 @@ func (r *jsonReader) next(at, index int, bracket byte) (_ int, more bool) {
 	return invalid, false
 }
 
-func (r *jsonReader) array(out []byte, at int, ignore *ignored) ([]byte, int) {
+func (r *jsonReader) array(out []byte, at int, ignore ignored) ([]byte, int) {
 	out, list := open(out, tagArray)
-	r.depth++
 	at, more := r.next(at, 0, ']')
 	for i := 0; more; at, more = r.next(at, i, ']') {
-		var within *ignored
+		var within ignored
 		if ignore != nil {
-			within = ignore.under(strconv.AppendInt(make([]byte, 0, 20), int64(i), 10))
+			within = ignore[string(strconv.AppendInt(make([]byte, 0, 20), int64(i), 10))]
 		}
 		if i++; within.whole() {
 			out, at = r.skip(out, at)
 		} else {
 			out, at = r.value(out, at, within)
 		}
-	}
-	if r.depth--; at == invalid {
-		return out, invalid
 	}
 	return closeArray(out, list), at
 }
@@ -120,16 +130,4 @@ func (r *jsonReader) literal(out []byte, at int, word string) ([]byte, int) {
 		return out, invalid
 	}
 	return appendSized(append(out, tagLiteral), word), at + len(word)
-}
-
-func (r *jsonReader) number(out []byte, at int) ([]byte, int) {
-	var n number
-	if !n.read(r.in[at:]) {
-		return out, invalid
-	}
-	out, start := begin(append(out, tagLiteral))
-	if r.numbersByValue {
-		return end(n.appendValue(out), start), at + len(n.text)
-	}
-	return end(append(out, n.text...), start), at + len(n.text)
 }

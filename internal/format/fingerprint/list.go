@@ -30,72 +30,74 @@ func closeArray(out []byte, list int) []byte {
 	return append(out, tagEnd)
 }
 
-// A sorter closes lists of members, one at a time.
+// A sorter closes lists of members, one at a time. A long one is never copied whole.
 type sorter struct {
-	order   []uint32 // where each member is in its list
-	pending []byte
-	hash    hash.Hash
+	order   []int     // where each member is in the output
+	pending []byte    // the members that have been taken
+	hash    hash.Hash // those for which pending had no room
+	long    bool      // there were some
 }
 
 const maxPending = 4 << 10
 
-// close ends a list in the order of its sized names. Members of one name keep theirs.
+func newSorter() sorter { return sorter{pending: make([]byte, 0, maxPending), hash: sha256.New()} }
+
+// close ends a list in the order of its sized names.
 func (s *sorter) close(out []byte, list int) []byte {
-	members := out[list:]
-	s.index(members)
-	slices.SortFunc(s.order, func(a, b uint32) int {
-		i, _ := sizedAt(members, int(a))
-		j, _ := sizedAt(members, int(b))
-		if members[i] != members[j] {
-			return int(members[i]) - int(members[j]) // most names differ in length
+	s.sort(out, list, func(a, b int) int {
+		i, _ := sizedAt(out, a)
+		j, _ := sizedAt(out, b)
+		if out[i] != out[j] {
+			return int(out[i]) - int(out[j]) // most names differ in length
 		}
-		_, iEnd := sizedAt(members, i)
-		_, jEnd := sizedAt(members, j)
-		return cmp.Or(bytes.Compare(members[i:iEnd], members[j:jEnd]), cmp.Compare(a, b))
+		_, iEnd := sizedAt(out, i)
+		_, jEnd := sizedAt(out, j)
+		return cmp.Or(bytes.Compare(out[i:iEnd], out[j:jEnd]), a-b) // members of one name keep their order
 	})
 	return s.rewrite(out, list)
 }
 
-// index finds the members of a list.
-func (s *sorter) index(members []byte) {
-	order := s.order[:0]
-	for at := 0; at < len(members); _, at = sizedAt(members, at) {
-		if len(order) == cap(order) {
-			order = append(make([]uint32, 0, len(order)+count(members[at:])), order...)
-		}
-		order = append(order, uint32(at))
-	}
-	s.order = order
-}
-
-func count(members []byte) (n int) {
-	for at := 0; at < len(members); _, at = sizedAt(members, at) {
+// sort fills s.order.
+func (s *sorter) sort(out []byte, list int, compare func(a, b int) int) {
+	n := 0
+	for at := list; at < len(out); _, at = sizedAt(out, at) {
 		n++
 	}
-	return n
+	if s.order = s.order[:0]; cap(s.order) < n {
+		s.order = make([]int, 0, n)
+	}
+	for at := list; at < len(out); _, at = sizedAt(out, at) {
+		s.order = append(s.order, at)
+	}
+	slices.SortFunc(s.order, compare)
 }
 
-// rewrite ends a list with its members in s.order. A long one is never copied whole.
-func (s *sorter) rewrite(out []byte, list int) []byte {
-	members, pending := out[list:], s.pending[:0]
-	if len(members) <= maxPending {
-		pending, out = append(pending, members...), out[:list]
-		for _, at := range s.order {
-			out = append(append(out, tagMember), pieceAt(pending, int(at))...)
-		}
-		return closeArray(out, list)
-	}
-	s.hash.Reset()
-	for _, at := range s.order {
-		member := pieceAt(members, int(at))
+// take adds the members at some offsets to the list that is being closed.
+func (s *sorter) take(out []byte, order []int) {
+	pending := s.pending
+	for _, at := range order {
+		member := pieceAt(out, at)
 		if pending = append(pending, tagMember); len(pending)+len(member) < maxPending {
-			pending = append(pending, member...)
+			pending = move(pending, member)
 			continue
 		}
 		s.hash.Write(pending)
 		s.hash.Write(member)
-		pending = pending[:0]
+		pending, s.long = pending[:0], true
 	}
-	s.hash.Write(pending)
-	return append(s.hash.Sum(append(out[:list], tagDigest)), tagEnd)
+	s.pending = pending
+}
+
+// rewrite ends a list with its members in s.order.
+func (s *sorter) rewrite(out []byte, list int) []byte {
+	s.take(out, s.order)
+	if out = out[:list]; s.long || len(s.pending) >= digestFrom {
+		s.hash.Write(s.pending)
+		out = s.hash.Sum(append(out, tagDigest))
+		s.hash.Reset()
+	} else {
+		out = append(out, s.pending...)
+	}
+	s.pending, s.long = s.pending[:0], false
+	return append(out, tagEnd)
 }

@@ -6,106 +6,100 @@ import (
 	"strconv"
 )
 
-// A number is a JSON number, with the digits of its three parts.
-type number struct {
-	text                        []byte
-	integer, fraction, exponent []byte
-	negativeExponent            bool
+func (r *jsonReader) number(out []byte, start int) ([]byte, int) {
+	at := r.pastNumber(start)
+	if at == invalid {
+		return out, invalid
+	}
+	out, value := begin(append(out, tagLiteral))
+	if r.numbersByValue {
+		return end(appendValue(out, r.in[start:at]), value), at
+	}
+	return end(move(out, r.in[start:at]), value), at
 }
 
-// read reads the number at the start of in.
-func (n *number) read(in []byte) (ok bool) {
-	rest, _ := cutByte(in, '-', '-')
-	if n.integer, rest = cutDigits(rest); len(n.integer) == 0 || len(n.integer) > 1 && n.integer[0] == '0' {
-		return false
+func (r *jsonReader) pastNumber(at int) int {
+	if r.byteAt(at) == '-' {
+		at++
 	}
-	if after, found := cutByte(rest, '.', '.'); found {
-		if n.fraction, rest = cutDigits(after); len(n.fraction) == 0 {
-			return false
+	if r.byteAt(at) == '0' {
+		at++
+	} else {
+		at = r.digits(at)
+	}
+	if r.byteAt(at) == '.' {
+		at = r.digits(at + 1)
+	}
+	if e := r.byteAt(at); e == 'e' || e == 'E' {
+		if sign := r.byteAt(at + 1); sign == '+' || sign == '-' {
+			at++
 		}
+		at = r.digits(at + 1)
 	}
-	if after, found := cutByte(rest, 'e', 'E'); found {
-		unsigned, signed := cutByte(after, '+', '-')
-		n.negativeExponent = signed && after[0] == '-'
-		if n.exponent, rest = cutDigits(unsigned); len(n.exponent) == 0 {
-			return false
-		}
-	}
-	n.text = in[:len(in)-len(rest)]
-	return true
+	return at
 }
 
-// cutByte cuts off the first byte of b, if it is one or the other.
-func cutByte(b []byte, one, other byte) (rest []byte, found bool) {
-	if len(b) > 0 && (b[0] == one || b[0] == other) {
-		return b[1:], true
+// digits reads one or more.
+func (r *jsonReader) digits(start int) int {
+	at := start
+	for r.byteAt(at)-'0' <= 9 {
+		at++
 	}
-	return b, false
+	if at == start {
+		return invalid
+	}
+	return at
 }
 
-func cutDigits(b []byte) (digits, rest []byte) {
-	i := 0
-	for i < len(b) && '0' <= b[i] && b[i] <= '9' {
-		i++
-	}
-	return b[:i], b[i:]
-}
-
-// appendValue appends the one spelling that n shares with all numbers of its value:
+// appendValue appends the one spelling that a number shares with all others of its value:
 // an integer with no zero at either end, and an exponent unless that is 0. Zero is
 // 0, whatever its sign. Nothing is rounded, and no power is worked out.
-func (n *number) appendValue(b []byte) []byte {
-	integer, fraction := bytes.TrimLeft(n.integer, "0"), bytes.TrimRight(n.fraction, "0")
+func appendValue(out, number []byte) []byte {
+	var exponent []byte
+	if e := bytes.IndexAny(number, "eE"); e >= 0 {
+		number, exponent = number[:e], number[e+1:]
+	}
+	if len(bytes.TrimLeft(number, "-0.")) == 0 {
+		return append(out, '0')
+	}
+	if number[0] == '-' {
+		out = append(out, '-')
+	}
+	integer, fraction, _ := bytes.Cut(bytes.TrimLeft(number, "-0"), []byte("."))
 	shift := -len(fraction)
-	switch {
-	case len(integer) == 0 && len(fraction) == 0:
-		return append(b, '0')
-	case len(integer) == 0:
+	if len(integer) == 0 {
 		fraction = bytes.TrimLeft(fraction, "0")
-	case len(fraction) == 0:
-		integer = bytes.TrimRight(integer, "0")
-		shift = len(n.integer) - len(integer)
 	}
-	if n.text[0] == '-' {
-		b = append(b, '-')
-	}
-	return n.appendExponent(append(append(b, integer...), fraction...), int64(shift))
+	out = append(append(out, integer...), fraction...)
+	trimmed := bytes.TrimRight(out, "0")
+	return appendExponent(trimmed, exponent, int64(shift+len(out)-len(trimmed)))
 }
 
-// int64Digits is how many digits an int64 holds with room to spare.
-const int64Digits = 18
+// appendExponent appends an exponent, which may be empty, plus shift. Unlike math/big,
+// it takes time in proportion to the digits.
+func appendExponent(out, exponent []byte, shift int64) []byte {
+	const int64Digits = 18 // with room to spare
 
-// appendExponent appends n's exponent plus shift.
-func (n *number) appendExponent(b []byte, shift int64) []byte {
-	digits, sign := bytes.TrimLeft(n.exponent, "0"), int64(1)
-	if n.negativeExponent {
-		sign = -1
-	}
-	if len(digits) > int64Digits { // no shift can change its sign
-		if b = append(b, 'e'); n.negativeExponent {
-			b = append(b, '-')
+	digits := bytes.TrimLeft(exponent, "+-0")
+	if len(digits) <= int64Digits {
+		if len(digits) > 0 {
+			small, _ := strconv.ParseInt(string(exponent), 10, 64)
+			shift += small
 		}
-		return appendSum(b, digits, sign*shift)
+		if shift == 0 {
+			return out
+		}
+		return strconv.AppendInt(append(out, 'e'), shift, 10)
 	}
-	var size int64
-	for _, digit := range digits {
-		size = 10*size + int64(digit-'0')
+	if out = append(out, 'e'); exponent[0] == '-' { // no shift can change the sign
+		out, shift = append(out, '-'), -shift
 	}
-	if exponent := sign*size + shift; exponent != 0 {
-		return strconv.AppendInt(append(b, 'e'), exponent, 10)
+	start := len(out)
+	out = append(append(out, '0'), digits...)
+	for i := len(out) - 1; shift != 0; i-- {
+		shift += int64(out[i] - '0')
+		digit := (shift%10 + 10) % 10
+		out[i], shift = '0'+byte(digit), (shift-digit)/10
 	}
-	return b
-}
-
-// appendSum appends digits plus delta, which must be the smaller in size. Unlike
-// math/big, it takes time in proportion to the digits.
-func appendSum(b, digits []byte, delta int64) []byte {
-	start := len(b)
-	b = append(append(b, '0'), digits...)
-	for i := len(b) - 1; delta != 0; i-- {
-		delta += int64(b[i] - '0')
-		digit := (delta%10 + 10) % 10
-		b[i], delta = '0'+byte(digit), (delta-digit)/10
-	}
-	return slices.Delete(b, start, len(b)-len(bytes.TrimLeft(b[start:], "0")))
+	return slices.Delete(out, start, len(out)-len(bytes.TrimLeft(out[start:], "0")))
 }

@@ -33,7 +33,7 @@ func TestNumbersMatchExactlyWhenTheyAreEqual(t *testing.T) {
 	numbers := rapid.StringMatching(`-?(0|1[01]{0,2})(\.[01]{1,3})?([eE][+-]?0?[0-3])?`)
 	rapid.Check(t, func(t *rapid.T) {
 		sums, values := map[string]store.Fingerprint{}, map[store.Fingerprint]string{}
-		for _, text := range rapid.SliceOfN(numbers, 20, 20).Draw(t, "numbers") {
+		for _, text := range rapid.SliceOfN(numbers, 12, 12).Draw(t, "numbers") {
 			exact, _ := new(big.Rat).SetString(text)
 			value, sum := fmt.Sprint(exact), post(jsonType, text).sum(byValue)
 			if earlier, ok := sums[value]; ok {

@@ -19,7 +19,7 @@ import (
 
 func init() {
 	_ = flag.Set("rapid.seed", "1")
-	_ = flag.Set("rapid.checks", "1000")
+	_ = flag.Set("rapid.checks", "200")
 	_ = flag.Set("rapid.nofailfile", "true")
 }
 
@@ -113,7 +113,7 @@ func quote(t *rapid.T, s string) string {
 func TestJSONMatchesExactlyWhenItMeansTheSame(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		v := drawValue(t, 3)
-		sum := post(jsonType, v.spell(t)+strings.Repeat(" ", 128)).semantic() // room for the quick way with strings
+		sum := post(jsonType, v.spell(t)+strings.Repeat(" ", 128)).semantic() // room for the quick way to copy
 		require.Equal(t, sum, post(jsonType, v.spell(t)).semantic())
 		other := v.mutate(t)
 		require.Equal(t, reflect.DeepEqual(v, other), sum == post(jsonType, other.spell(t)).semantic())

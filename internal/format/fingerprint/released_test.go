@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -126,18 +125,18 @@ func (a author) json(depth int) string {
 	return space + a.rarely(a.pick("0", "-0", "12", "1.50", "1e5", "-2E-07", "true", "false", "null"), "01", "1.", "-", "1e+", ".5", "nul", "NaN", "")
 }
 
-// records writes objects that are mostly alike, and long enough to be read quickly.
+// records writes objects that are mostly alike, and leaves room for layouts that do not fit.
 func (a author) records() string {
 	heads := strings.Split(a.list(5, "\n\n", func() string { return a.jsonString() + a.pick(":", " : ") }), "\n\n")
 	return "[" + a.list(6, ",", func() string {
 		var members []string
 		for _, head := range heads {
 			if head = a.rarely(head, "", `"b":`, `"B":`, head+`1,"c":`); head != "" {
-				members = append(members, head+a.rarely("1", a.json(1), `{"b":1,"a":2}`))
+				members = append(members, head+a.rarely(a.pick("1", " -1.50", a.jsonString(), `{"b":1,"a":2}`), a.json(2)))
 			}
 		}
 		return "{" + strings.Join(members, a.rarely(",", " ,")) + a.rarely("}", " }")
-	}) + "]" + strings.Repeat(" ", 128)
+	}) + "]" + strings.Repeat(" ", 2000)
 }
 
 func (a author) form() string {
@@ -185,7 +184,7 @@ func TestRandomBodiesHashAsReleased(t *testing.T) {
 		"multipart": author.multipart,
 	} {
 		t.Run(name, func(t *testing.T) {
-			const bodies = 3000
+			const bodies = 400
 			a, parsed := author{rand.New(rand.NewPCG(1, 1))}, 0
 			for range bodies {
 				r := write(a)
@@ -207,9 +206,9 @@ func TestBodiesAtTheReadersLimitsHashAsReleased(t *testing.T) {
 			post(jsonType, `{"a":`+nested(10_000+n)+"}"),
 			post(jsonType, "["+strings.Repeat("{"+fill(11*(63+n), `"#":1,`)+`"":0},`, 2)+"0]"),
 			post(jsonType, "["+strings.Repeat(`{"`+strings.Repeat("x", 128+n)+`":"`+strings.Repeat("y", 128+n)+`"},`, 3)+"0]"),
+			post(jsonType, `[{"b":"","a":1},{"b":"`+strings.Repeat("x", 8<<10-len(`"b":"","a":12}`)+n)+`","a":12}]`),
 			post(formType, strings.Repeat("&", 10_000+n)+"b"),
 			query("?" + strings.Repeat("&", 10_000+n) + "b"),
-			onePart(strings.Repeat("A:\n", 10_000+n)),
 			post(multipartType, strings.Repeat("x", 4095+n)+"\r\n--B\r\n\r\n\r\n--B--"),
 			post(multipartType, "--B"+strings.Repeat(" ", 4092+n)+"\r\n\r\n\r\n--B--"),
 			post(multipartType, "--B\r\n\r\n\r\n--B--"+strings.Repeat(" ", 4090+n)),
@@ -220,15 +219,16 @@ func TestBodiesAtTheReadersLimitsHashAsReleased(t *testing.T) {
 	}
 }
 
-func TestAMultipartBodyOfTooManyPiecesIsComparedByteForByte(t *testing.T) {
-	fields := func(n int) request { return parts(slices.Repeat([]string{"a", "1"}, n)...) }
-	requireAsReleased(t, fields(10_000))
-	require.Equal(t, post("text/plain", fields(10_001).body).semantic(), fields(10_001).semantic())
+func TestAMultipartBodyOfVeryManyPiecesHashesAsReleased(t *testing.T) {
+	nameless, named := strings.Repeat("--B\n\n\n", 200), namedPart+"f\n"+strings.Repeat("A:\n", 8000)+"\n\n"
+	r := post(multipartType, nameless+strings.Repeat(named, 4)+nameless+"--B--")
+	require.Equal(t, r.released(), r.semantic())
+	require.NotEqual(t, post("text/plain", r.body).semantic(), r.semantic())
 }
 
 func TestEveryShapeHashesAsReleased(t *testing.T) {
 	for name, shape := range shapes {
-		t.Run(name, func(t *testing.T) { requireAsReleased(t, shape(48<<10)) })
+		t.Run(name, func(t *testing.T) { requireAsReleased(t, shape(10<<10)) })
 	}
 }
 

@@ -9,59 +9,41 @@ import (
 	"unicode/utf8"
 )
 
-// string appends the sized content of the string whose quote is before at. Most are
-// short and have no escapes, and are copied as they are checked, eight bytes at a time.
+// string appends the sized content of the string whose quote is before at. It takes even
+// one that is not Unicode, as encoding/json does, but keeps such strings apart.
 func (r *jsonReader) string(out []byte, at int) ([]byte, int) {
-	const short = 0x80
-	if len(r.in)-at >= short && cap(out)-len(out) > short && !r.former {
-		from, to := (*[short]byte)(r.in[at:]), (*[1 + short]byte)(out[len(out):cap(out)])
-		for i := 0; i <= short-8; i += 8 {
-			word := binary.LittleEndian.Uint64(from[i:])
-			binary.LittleEndian.PutUint64(to[1+i:], word)
-			if stops := stops(word); stops != 0 {
-				size := i + bits.TrailingZeros64(stops)/8
-				if from[size%short] != '"' {
-					break
-				}
-				to[0] = byte(size)
-				return out[:len(out)+1+size], at + size + 1
-			}
-		}
-	}
-	return r.anyString(out, at)
-}
-
-const eachByte = 0x0101010101010101
-
-// stops sets the top bit of the first control character, quote or backslash in a word.
-func stops(word uint64) uint64 {
-	return ((word - eachByte*' ') | ((word ^ eachByte*'"') - eachByte) | ((word ^ eachByte*'\\') - eachByte)) &^ word & (eachByte * 0x80)
-}
-
-// anyString takes even one that is not Unicode, as encoding/json does, but keeps such
-// strings apart.
-func (r *jsonReader) anyString(out []byte, at int) ([]byte, int) {
 	out, start := begin(out)
-	for in := r.in; at != invalid; {
-		from := at
-		for at+8 <= len(in) && stops(binary.LittleEndian.Uint64(in[at:])) == 0 {
-			at += 8
-		}
-		for at < len(in) && in[at] >= ' ' && in[at] != '"' && in[at] != '\\' {
-			at++
-		}
-		switch out = append(out, in[from:at]...); {
-		case at == len(in) || in[at] < ' ':
-			return out, invalid
-		case in[at] == '\\':
-			out, at = appendEscape(out, in, at)
-		case r.former && !utf8.Valid(out[start:]):
-			return out, invalid
+	for at != invalid {
+		stop := plain(r.in, at)
+		switch out = move(out, r.in[at:stop]); r.byteAt(stop) {
+		case '\\':
+			out, at = appendEscape(out, r.in, stop)
+		case '"':
+			if !r.former || utf8.Valid(out[start:]) {
+				return end(out, start), stop + 1
+			}
+			fallthrough
 		default:
-			return end(out, start), at + 1
+			at = invalid
 		}
 	}
 	return out, invalid
+}
+
+// plain returns the offset of the next control character, quote or backslash, or of the end.
+func plain(in []byte, at int) int {
+	const each = 0x0101010101010101
+	for ; at+8 <= len(in); at += 8 {
+		// A byte's top bit is set if it borrows, which the first such character is the first to do.
+		word := binary.LittleEndian.Uint64(in[at:])
+		if stops := ((word - each*' ') | ((word ^ each*'"') - each) | ((word ^ each*'\\') - each)) &^ word & (each * 0x80); stops != 0 {
+			return at + bits.TrailingZeros64(stops)/8
+		}
+	}
+	for at < len(in) && in[at] >= ' ' && in[at] != '"' && in[at] != '\\' {
+		at++
+	}
+	return at
 }
 
 // appendEscape appends what the escape at in[at] stands for, and returns the next offset.

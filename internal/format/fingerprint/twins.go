@@ -2,7 +2,6 @@ package fingerprint
 
 import (
 	"cmp"
-	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -10,13 +9,12 @@ import (
 // sortTwins reports whether an object has twins: names that differ, but that
 // encoding/json takes for one. It reads the last of them, so s.order is then one in
 // which they keep theirs.
-func (s *sorter) sortTwins(members []byte) bool {
-	if !mayHaveTwins(members) {
+func (s *sorter) sortTwins(out []byte, list int) bool {
+	if !mayHaveTwins(out[list:]) {
 		return false
 	}
-	name := func(at uint32) []byte { return pieceAt(pieceAt(members, int(at)), 0) }
-	s.index(members)
-	slices.SortFunc(s.order, func(a, b uint32) int { return cmp.Or(compareFolded(name(a), name(b)), cmp.Compare(a, b)) })
+	name := func(at int) []byte { return pieceAt(pieceAt(out, at), 0) }
+	s.sort(out, list, func(a, b int) int { return cmp.Or(compareFolded(name(a), name(b)), a-b) })
 	for i := 1; i < len(s.order); i++ {
 		if a, b := name(s.order[i-1]), name(s.order[i]); compareFolded(a, b) == 0 && string(a) != string(b) {
 			return true
