@@ -4,10 +4,25 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
+)
+
+// Redis does nothing else while it runs a batch, so a batch has limits.
+const maxCalls, maxBytes = 256, 4 << 20
+
+// A priority says which calls go first when Redis cannot keep up.
+type priority uint8
+
+const (
+	renewing priority = iota // a live handler would lose its key
+	saving                   // a finished one would count as abandoned
+	other                    // releases among them: an outage leaves one for each claim that timed out
+	claiming                 // nothing has happened yet
+	priorities
 )
 
 // patience is how long a batch waits after the last one left, by how many are
@@ -23,19 +38,19 @@ var errShed = fmt.Errorf("%w: Redis is not keeping up, so the claim was not sent
 // A batcher lets concurrent calls to one server share round trips. A call that
 // finds it idle leaves at once. Those that come meanwhile leave together.
 //
+// No call needs a timer. A batch ends by the deadline of each of its calls, and a call
+// that has waited for half of the timeout fails unsent: it would most likely time out,
+// and a claim would then leave its key in doubt.
+//
 // The AutoPipeline of go-redis does not serve. It cannot put renewals before
-// claims, say that a claim was never sent, or make one script of a batch. It is
-// also experimental, and slower for a lone caller.
+// claims, say that a claim was never sent, or make one script of a batch.
 type batcher struct {
-	send    func(context.Context, []*call)
+	send    func(context.Context, []*call) // returns by the context's deadline
 	timeout time.Duration
-	// inline says that send returns at its context's deadline, so that a lone call
-	// needs no other goroutine. At best go-redis obeys that, and never a cancellation.
-	inline  bool
-	waiters sync.Pool
 
 	mu      sync.Mutex
-	waiting queue
+	waiting [priorities][]*call
+	queued  int
 	timer   *time.Timer // sends the next batch once patience is over
 	// Batches are numbered from 1. An answer to one writes off those before it,
 	// which are stalled on their connections.
@@ -50,157 +65,127 @@ type batch struct {
 	calls  []*call
 }
 
-// A waiter is what a caller blocks on. It is reused, as a timer and a channel for each
-// call would be a third of what the store allocates.
-type waiter struct {
-	timer *time.Timer
-	done  chan struct{}
-}
-
-func newBatcher(timeout time.Duration, inline bool, send func(context.Context, []*call)) *batcher {
-	b := &batcher{send: send, timeout: timeout, inline: inline}
-	b.waiters.New = func() any { return &waiter{time.NewTimer(timeout), make(chan struct{}, 1)} }
-	b.timer = time.AfterFunc(timeout, func() { b.carry(b.after(batch{}, false)) })
+func newBatcher(timeout time.Duration, send func(context.Context, []*call)) *batcher {
+	b := &batcher{send: send, timeout: timeout}
+	b.timer = time.AfterFunc(timeout, func() { b.drain(b.next(0)) })
 	b.timer.Stop()
 	return b
 }
 
-// do returns the error of c's reply, or gives up at c's deadline or the end of its ctx.
+// do returns the error of c's reply.
 func (b *batcher) do(c *call) error {
-	w := b.waiters.Get().(*waiter)
-	c.done = w.done
-	lone, err := b.admit(c)
-	switch {
-	case err != nil:
-	case lone.calls != nil && b.inline && c.ctx.Done() == nil:
-		err = b.carryInline(lone)
-	default:
-		if lone.calls != nil {
-			go b.carry(lone)
+	c.replied.Add(1)
+	if own := b.admit(c); own.calls != nil {
+		if next := b.carry(c.ctx, own); next.calls != nil {
+			go b.drain(next)
 		}
-		w.timer.Reset(time.Until(c.deadline))
-		select {
-		case <-w.done:
-			err = c.err
-		case <-w.timer.C:
-			return b.giveUp(c, b.timedOut())
-		case <-c.ctx.Done():
-			return b.giveUp(c, context.Cause(c.ctx))
-		}
-		w.timer.Stop()
 	}
-	b.waiters.Put(w)
-	return err
+	c.replied.Wait()
+	return c.err
+}
+
+// admit returns a batch of c alone if that can leave now, and else queues c.
+func (b *batcher) admit(c *call) batch {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.queued == 0 {
+		now := time.Now()
+		if b.wait(now) <= 0 {
+			return b.depart(now, []*call{c})
+		}
+		b.timer.Reset(b.wait(now))
+	}
+	if c.priority == claiming && b.sent-b.answered >= len(patience) && time.Since(b.silentSince) > b.timeout/2 {
+		b.shed(c) // Redis has stopped answering
+		return batch{}
+	}
+	b.waiting[c.priority] = append(b.waiting[c.priority], c)
+	b.queued++
+	return batch{}
+}
+
+func (b *batcher) shed(c *call) {
+	if c.err = b.timedOut(); c.priority == claiming {
+		c.err = errShed
+	}
+	c.replied.Done()
 }
 
 func (b *batcher) timedOut() error { return fmt.Errorf("no answer from Redis within %v", b.timeout) }
 
-// admit returns a batch of c alone if that can leave now, and else queues c.
-func (b *batcher) admit(c *call) (batch, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	now := time.Now()
-	if b.waiting.len() == 0 {
-		wait := b.wait(now)
-		if wait <= 0 {
-			c.taken = true
-			return b.depart(now, []*call{c}), nil
-		}
-		b.timer.Reset(wait)
-	}
-	if c.priority == claiming && b.overloaded(now) {
-		return batch{}, errShed
-	}
-	b.waiting.push(c)
-	return batch{}, nil
-}
-
-// overloaded reports whether a new claim would only time out: Redis has stopped
-// answering, or the claims before it have more than a batch ahead of them still.
-func (b *batcher) overloaded(now time.Time) bool {
-	silent := b.sent-b.answered >= len(patience) && now.Sub(b.silentSince) > b.timeout/2
-	behind := b.waiting.len() > maxCalls && b.waiting.hasClaimDue(now.Add(b.timeout*3/4))
-	return silent || behind
-}
-
-// giveUp makes sure that c is not sent, if it has not been.
-func (b *batcher) giveUp(c *call, cause error) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	unsent := !c.taken
-	c.taken = true
-	if unsent && c.priority == claiming {
-		return fmt.Errorf("%w: %w", errShed, cause)
-	}
-	return cause
-}
-
-// carryInline sends a batch of the caller's own call.
-func (b *batcher) carryInline(lone batch) error {
-	c := lone.calls[0]
-	inTime := b.sendBy(c.ctx, c.deadline, lone.calls)
-	if next := b.after(lone, inTime); next.calls != nil {
-		go b.carry(next)
-	}
-	return c.err
-}
-
-// carry sends a batch, and those that are due after it.
-func (b *batcher) carry(current batch) {
+// drain sends a batch, and those that are due after it.
+func (b *batcher) drain(current batch) {
 	for current.calls != nil {
-		inTime := b.sendBy(context.Background(), time.Now().Add(b.timeout), current.calls)
-		for _, c := range current.calls {
-			c.done <- struct{}{}
-		}
-		if len(current.calls) > 1 {
-			runtime.Gosched() // so that the callers just answered can join the next batch
-		}
-		current = b.after(current, inTime)
+		current = b.carry(context.Background(), current)
 	}
 }
 
-// sendBy sends calls. To tell whether that ended in time it reads the clock, since a
-// socket can time out a moment before a context ends.
-func (b *batcher) sendBy(ctx context.Context, deadline time.Time, calls []*call) (inTime bool) {
+// carry sends a batch, and returns the next if that is due.
+func (b *batcher) carry(ctx context.Context, current batch) batch {
+	deadline := slices.MinFunc(current.calls, func(a, b *call) int { return a.deadline.Compare(b.deadline) }).deadline
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	b.send(ctx, calls)
-	if time.Now().Before(deadline) {
-		return true
-	}
-	for _, c := range calls {
-		if c.err != nil {
+	b.send(ctx, current.calls)
+	late := time.Until(deadline) <= 0 // a socket can time out a moment before a context ends
+	for _, c := range current.calls {
+		if late && c.err != nil {
 			c.err = b.timedOut()
 		}
+		c.replied.Done()
 	}
-	return false
+	if late {
+		return b.next(0)
+	} else if len(current.calls) > 1 {
+		runtime.Gosched() // so that the callers just answered can join the next batch
+	}
+	return b.next(current.number)
 }
 
-// after notes how a batch ended, and returns the next if that is due.
-func (b *batcher) after(ended batch, answered bool) batch {
+// next notes which batch has been answered, if any, and returns the one that is due, if any.
+func (b *batcher) next(answered int) (due batch) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	if answered {
-		b.answered, b.silentSince = max(b.answered, ended.number), now
+	if answered > 0 {
+		b.answered, b.silentSince = max(b.answered, answered), now
 	}
-	if b.waiting.len() == 0 {
-		return batch{}
+	if b.queued == 0 {
+		return due
 	}
-	var next batch
 	if b.wait(now) <= 0 {
-		// A claim that is sent late is likely to time out, and leave its key in doubt.
-		b.waiting.shedClaimsDue(now.Add(b.timeout / 2))
-		if calls := b.waiting.take(); len(calls) > 0 {
-			next = b.depart(now, calls)
+		if calls := b.take(now.Add(b.timeout / 2)); len(calls) > 0 {
+			due = b.depart(now, calls)
 		}
 	}
-	if b.waiting.len() > 0 {
+	if b.queued > 0 {
 		b.timer.Reset(b.wait(now))
 	} else {
 		b.timer.Stop()
 	}
-	return next
+	return due
+}
+
+// take removes as many calls as fit in a batch, and sheds those that end too soon. One
+// that is too large for any batch goes alone, since Redis may hang up on it.
+func (b *batcher) take(tooSoon time.Time) []*call {
+	calls, size := make([]*call, 0, min(b.queued, maxCalls)), 0
+	for p := range priorities {
+		left := b.waiting[p][:0]
+		for _, c := range b.waiting[p] {
+			switch {
+			case c.deadline.Before(tooSoon), c.ctx.Err() != nil:
+				b.shed(c)
+			case len(calls) == maxCalls, len(calls) > 0 && size+len(c.data) > maxBytes:
+				left = append(left, c)
+			default:
+				calls, size = append(calls, c), size+len(c.data)
+			}
+		}
+		clear(b.waiting[p][len(left):])
+		b.queued -= len(b.waiting[p]) - len(left)
+		b.waiting[p] = left
+	}
+	return calls
 }
 
 // wait returns how long it is until the next batch may leave.

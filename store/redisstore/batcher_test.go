@@ -24,7 +24,7 @@ type rig struct {
 
 func newRig(latency time.Duration) *rig {
 	r := new(rig)
-	r.batcher = newBatcher(2*time.Second, false, func(ctx context.Context, calls []*call) {
+	r.batcher = newBatcher(2*time.Second, func(ctx context.Context, calls []*call) {
 		r.log.Lock()
 		r.batches = append(r.batches, calls)
 		r.log.Unlock()
@@ -48,7 +48,7 @@ type result struct {
 
 // start returns once the call has been sent, queued or shed.
 func (r *rig) start(p priority) *result {
-	res := &result{call: &call{ctx: context.Background(), deadline: time.Now().Add(r.timeout), ticket: ticket{priority: p}}}
+	res := &result{call: &call{ctx: context.Background(), deadline: time.Now().Add(r.timeout), priority: p}}
 	r.callers.Go(func() {
 		start := time.Now()
 		res.err = r.do(res.call)
@@ -99,7 +99,7 @@ func TestAFloodOfClaimsIsShedUnsent(t *testing.T) {
 		for _, renewal := range renewals {
 			require.NoError(t, renewal.err)
 		}
-		atOnce := 0
+		shed := 0
 		for _, claim := range claims {
 			if sent[claim.call] {
 				require.NoError(t, claim.err, "a claim that is sent has time for its answer")
@@ -107,11 +107,9 @@ func TestAFloodOfClaimsIsShedUnsent(t *testing.T) {
 			}
 			require.ErrorIs(t, claim.err, store.ErrFull)
 			require.Less(t, claim.took, r.timeout)
-			if claim.took == 0 {
-				atOnce++
-			}
+			shed++
 		}
-		require.NotZero(t, atOnce)
+		require.NotZero(t, shed)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -17,7 +18,6 @@ type op string
 
 const (
 	opClaim op = "claim" // write if there is no record, and else show it
-	opLife  op = "life"  // show the key's PTTL
 
 	// The rest take records.lua.
 
@@ -30,18 +30,17 @@ const (
 func opSwap(seen record) op { return op(seen.head) }
 
 // A call is the work of one method of the store: a few ops on one key, within one
-// timeout. One that has ended with its ctx or its deadline must not be used again, as
-// a batch may still have it.
+// timeout. One whose ctx has ended must not be used again, as a batch may still have it.
 type call struct {
-	store    *Store
 	master   *master
 	ctx      context.Context
 	deadline time.Time
 	key      string
 
-	op op
+	op       op
+	priority priority
 	entry
-	ticket
+	replied sync.WaitGroup
 	reply
 }
 
@@ -56,27 +55,29 @@ type reply struct {
 
 func (s *Store) newCall(ctx context.Context, key store.Key) *call {
 	name := string(base64.RawURLEncoding.AppendEncode(append(make([]byte, 0, 64), s.cfg.Prefix...), key[:]))
-	return &call{store: s, master: s.masterOf(ctx, name), ctx: ctx, deadline: time.Now().Add(s.cfg.Timeout), key: name}
+	return &call{master: s.masterOf(ctx, name), ctx: ctx, deadline: time.Now().Add(s.cfg.Timeout), key: name}
 }
 
 var errNoMemory = fmt.Errorf("%w: Redis is at its maxmemory", store.ErrFull)
 
 // do carries out one op, whose reply is in c unless there is an error.
-func (c *call) do(lane *batcher, op op, p priority, e entry) error {
-	c.op, c.entry, c.ticket, c.reply = op, e, ticket{priority: p}, reply{}
-	switch err := lane.do(c); {
+func (c *call) do(lane *batcher, op op, p priority, e entry) (err error) {
+	c.op, c.priority, c.entry, c.reply = op, p, e, reply{}
+	if c.ctx.Done() == nil {
+		err = lane.do(c)
+	} else {
+		err = untilDone(c.ctx, func() error { return lane.do(c) })
+	}
+	switch cluster := c.master.store.cluster; {
 	case err == nil:
-		return nil
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
 		return fmt.Errorf("%w: it is not a Redis string", store.ErrUnreadable)
 	case redis.HasErrorPrefix(err, "OOM"):
 		return errNoMemory
-	default:
-		if c.store.cluster != nil && masterMayHaveChanged(err) {
-			c.store.cluster.ReloadState(c.ctx)
-		}
-		return err
+	case cluster != nil && masterMayHaveChanged(err):
+		cluster.ReloadState(c.ctx)
 	}
+	return err
 }
 
 // claim writes e, or returns the record that is in the way.
@@ -118,20 +119,6 @@ func (c *call) read() (record, error) {
 	}
 	held.State = store.Abandoned
 	return held, nil
-}
-
-// checkLease is read for a key that has just shown a running record. Most of those
-// have a live lease, which takes no script to see. A cluster's client might ask a
-// replica, though.
-func (c *call) checkLease(held record) (record, error) {
-	if c.store.cluster == nil {
-		if err := c.do(c.master.small, opLife, other, entry{}); err != nil {
-			return record{}, err
-		} else if c.left > held.leaseMark {
-			return held, nil
-		}
-	}
-	return c.read()
 }
 
 // write returns ErrLost if the record is not one that op replaces.
@@ -177,14 +164,13 @@ func (c *call) confirm(a store.Attempt) error {
 	if c.master.seen.Load().awaited == 0 {
 		return nil
 	}
-	for {
+	for s := c.master.store; ; c.master = s.masterOf(c.ctx, c.key) {
 		err := c.do(c.master.confirmed, opRenew, other, runningEntry(a))
-		if err == nil || c.store.cluster == nil || !masterMayHaveChanged(err) || c.ctx.Err() != nil || time.Until(c.deadline) < 2*pause {
+		if err == nil || s.cluster == nil || !masterMayHaveChanged(err) || c.ctx.Err() != nil || time.Until(c.deadline) < 2*pause {
 			return c.unlessLost(err)
 		}
 		// It went straight to one node, so the cluster's client has followed no redirection.
 		time.Sleep(pause)
-		c.master = c.store.masterOf(c.ctx, c.key)
 	}
 }
 

@@ -5,21 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 	"weak"
 
 	"github.com/redis/go-redis/v9"
 )
-
-// A deployment is a client, and what New has found out about it.
-type deployment struct {
-	client  redis.UniversalClient
-	cluster cluster // the same client, if it is a cluster's
-
-	oneKeyspace    bool // a script can have any of the store's keys
-	obeysDeadlines bool // a sender returns at its context's deadline
-}
 
 // A cluster is a *redis.ClusterClient, or a type that embeds one.
 type cluster interface {
@@ -34,15 +24,16 @@ const slowTimeout = 5 * time.Second
 
 // start makes sure that the store can keep its promise on this Redis, and goes on
 // watching it.
-func (s *Store) start(ctx context.Context, client redis.UniversalClient) (err error) {
+func (s *Store) start(ctx context.Context) error {
 	if s.cfg.Timeout < 0 || s.cfg.WaitReplicas < -1 {
 		return errors.New("Config.Timeout cannot be negative, nor Config.WaitReplicas below -1")
 	}
-	if s.deployment, err = deploymentOf(client); err != nil {
+	if err := checkClient(s.client); err != nil {
 		return err
 	}
+	s.cluster, _ = s.client.(cluster)
 	timeout := max(slowTimeout, s.cfg.Timeout)
-	if s.oneKeyspace, err = within(ctx, timeout, s.loadScript); err != nil {
+	if err := s.loadScript(ctx, timeout); err != nil {
 		return err
 	}
 	seen, err := s.look(ctx, timeout)
@@ -60,51 +51,51 @@ func (s *Store) start(ctx context.Context, client redis.UniversalClient) (err er
 	return nil
 }
 
-// deploymentOf refuses a client that may take one key to several masters.
-func deploymentOf(client redis.UniversalClient) (deployment, error) {
-	d := deployment{client: client}
-	switch c := client.(type) {
+// checkClient refuses a client that may take one key to several masters.
+func checkClient(client redis.UniversalClient) error {
+	switch client.(type) {
 	case nil:
-		return d, errors.New("the Redis client is nil")
+		return errors.New("the Redis client is nil")
 	case *redis.Ring:
-		return d, errors.New("a redis.Ring moves keys to another shard when one fails, which runs requests twice; use a single server, Sentinel or Cluster")
+		return errors.New("a redis.Ring moves keys to another shard when one fails, which runs requests twice; use a single server, Sentinel or Cluster")
 	case redis.MultiDBCtrl:
-		return d, errors.New("a redis.MultiDBClient fails over to a database that may lack the records, which runs requests twice; use a single server, Sentinel or Cluster")
-	case cluster:
-		o := c.Options()
-		d.cluster, d.obeysDeadlines = c, o.ContextTimeoutEnabled && o.ReadTimeout >= 0 && o.WriteTimeout >= 0
-	case interface{ Options() *redis.Options }:
-		// A timeout that is still negative here turns the socket's deadlines off.
-		o := c.Options()
-		_, plain := c.(*redis.Client)
-		d.obeysDeadlines = (o.ContextTimeoutEnabled || plain) && o.ReadTimeout >= 0 && o.WriteTimeout >= 0
-	default:
-		// This sends nothing. The client of one server hands out a transaction with no
-		// key and no live context. Others cannot, as they must first choose a server.
-		ended, cancel := context.WithCancel(context.Background())
-		cancel()
-		if client.Watch(ended, func(*redis.Tx) error { return nil }) != nil {
-			return d, fmt.Errorf("this %T hides a client of several servers, whose masters the store can neither check nor wait for; "+
-				"if it is a redis.ClusterClient, pass that itself", client)
-		}
+		return errors.New("a redis.MultiDBClient fails over to a database that may lack the records, which runs requests twice; use a single server, Sentinel or Cluster")
+	case cluster, interface{ Options() *redis.Options }:
+		return nil
 	}
-	return d, nil
+	// This sends nothing. The client of one server hands out a transaction with no
+	// key and no live context. Others cannot, as they must first choose a server.
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	if client.Watch(ended, func(*redis.Tx) error { return nil }) != nil {
+		return fmt.Errorf("this %T hides a client of several servers, whose masters the store can neither check nor wait for; "+
+			"if it is a redis.ClusterClient, pass that itself", client)
+	}
+	return nil
 }
 
-// loadScript also reports whether scripts with different keys all run on one server.
-// A cluster refuses them, and a proxy that shards by the first key takes them to several.
-func (s *Store) loadScript(ctx context.Context) (oneKeyspace bool, _ error) {
+// loadScript also finds out whether one run can have different keys. A cluster refuses
+// that, and a proxy that shards by the first key would take the others to a wrong server.
+func (s *Store) loadScript(ctx context.Context, timeout time.Duration) error {
 	const whoRuns = `return redis.call('INFO', 'server'):match('run_id:(%x+)')`
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	// Other masters are sent the script when they say that they lack it.
-	if err := s.masterOf(ctx, s.cfg.Prefix).client.ScriptLoad(ctx, script).Err(); err != nil {
-		return false, fmt.Errorf("loading the store's scripts: %w", err)
+	first := trip{to: s.masterOf(ctx, s.cfg.Prefix).client}
+	if err := first.do(ctx, redis.NewCmd(ctx, "script", "load", script)); err != nil {
+		return fmt.Errorf("loading the store's scripts: %w", err)
 	}
-	pipe, servers := s.client.Pipeline(), make([]*redis.Cmd, 32)
-	for i := range servers {
-		servers[i] = pipe.Eval(ctx, whoRuns, []string{s.cfg.Prefix + ":" + strconv.Itoa(i), s.cfg.Prefix + ":" + strconv.Itoa(i+1)})
+	probes := make([]redis.Cmder, 32)
+	for i := range probes {
+		probes[i] = redis.NewCmd(ctx, "eval", whoRuns, 2, fmt.Sprint(s.cfg.Prefix, ":", i), fmt.Sprint(s.cfg.Prefix, ":", i+1))
 	}
-	_, err := pipe.Exec(ctx)
-	return err == nil && !slices.ContainsFunc(servers, func(id *redis.Cmd) bool { return id.Val() != servers[0].Val() }), nil
+	elsewhere := func(p redis.Cmder) bool {
+		return p.Err() != nil || p.(*redis.Cmd).Val() != probes[0].(*redis.Cmd).Val()
+	}
+	if s.perRun = 1; (trip{to: s.client}).exec(ctx, probes...) == nil && !slices.ContainsFunc(probes, elsewhere) {
+		s.perRun = maxCalls
+	}
+	return nil
 }
 
 // warn logs the risks that New accepts.

@@ -21,25 +21,20 @@ const (
 	skimSize = headSize + checksumSize
 )
 
-var errNewMaster = errors.New("the list may lack keys, as Redis restarted or failed over meanwhile")
+var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
 // List implements [store.Admin]. It takes SCAN and GETRANGE, which a server's
 // Redis user need not have. Answers stay in Redis, so damage to one shows only
 // to [Store.Inspect].
 func (s *Store) List(ctx context.Context, states ...store.State) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
-		masters, err := within(ctx, s.cfg.Timeout, s.listMasters)
+		masters, err := s.listMasters(ctx, s.cfg.Timeout)
 		if err != nil {
 			yield(store.Entry{}, err)
-			return
 		}
 		for _, m := range masters {
-			for p := (page{master: m.client}); !p.last; {
-				if p, err = s.turn(ctx, p); err != nil {
-					yield(store.Entry{}, err)
-					return
-				}
-				for _, f := range p.findings {
+			for sc := (scan{master: m}); !sc.ended; {
+				for _, f := range sc.turn(ctx) {
 					wanted := f.err != nil || f.State != store.Free && (len(states) == 0 || slices.Contains(states, f.State))
 					if wanted && !yield(f.Entry, f.err) || f.err != nil && !errors.Is(f.err, store.ErrUnreadable) {
 						return
@@ -56,71 +51,73 @@ type finding struct {
 	err error
 }
 
-// A page is one step of the scan of a master.
-type page struct {
-	master   redis.Cmdable
-	runID    string // of the Redis process for which cursor has a meaning
-	cursor   uint64
-	last     bool
-	findings []finding
+// A scan goes through the keys of a master.
+type scan struct {
+	*master
+	runID  string // of the Redis process for which cursor has a meaning
+	cursor uint64
+	ended  bool
 }
 
-// turn returns the page after p.
-func (s *Store) turn(ctx context.Context, p page) (page, error) {
-	p, err := within(ctx, s.cfg.Timeout, func(ctx context.Context) (page, error) { return s.skim(ctx, p) })
+// turn returns the next page.
+func (sc *scan) turn(ctx context.Context) []finding {
+	page, err := sc.skim(ctx)
 	if err != nil {
-		return page{}, err
+		return []finding{{err: err}}
 	}
 	var reads sync.WaitGroup // which share a batch
-	for i := range p.findings {
-		if f := &p.findings[i]; f.State == store.Running {
+	for i := range page {
+		if f := &page[i]; f.State == store.Running {
 			reads.Go(func() {
-				f.Record, f.err = s.Inspect(ctx, f.Key)
+				f.Record, f.err = sc.store.Inspect(ctx, f.Key)
 				f.Answer = nil
 			})
 		}
 	}
 	reads.Wait()
-	return p, nil
+	return page
 }
 
-var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
-
-// skim returns the page after p, with what the start of each record says. Those
-// that it gives as Running need a closer look.
-func (s *Store) skim(ctx context.Context, p page) (page, error) {
-	pattern := globEscaper.Replace(s.cfg.Prefix) + strings.Repeat("?", len(store.Key{}.String()))
-	names, cursor, err := p.master.Scan(ctx, p.cursor, pattern, pageSize).Result()
-	if err != nil {
-		return page{}, err
+// skim returns the next page, with what the start of each record says. Those that it
+// gives as Running need a closer look.
+func (sc *scan) skim(ctx context.Context) (page []finding, _ error) {
+	cfg, server := sc.store.cfg, trip{to: sc.client}
+	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
+	defer cancel()
+	pattern := globEscaper.Replace(cfg.Prefix) + strings.Repeat("?", len(store.Key{}.String()))
+	step := redis.NewScanCmd(ctx, nil, "scan", sc.cursor, "match", pattern, "count", pageSize)
+	if err := server.do(ctx, step); err != nil {
+		return nil, err
 	}
-	next, pipe := page{master: p.master, cursor: cursor, last: cursor == 0}, p.master.Pipeline()
+	names, cursor := step.Val()
+	var starts []redis.Cmder
 	for _, name := range names {
-		if key, ok := s.keyOf(name); ok {
-			next.findings = append(next.findings, finding{Entry: store.Entry{Key: key}})
-			pipe.GetRange(ctx, name, 0, skimSize)
+		if hash, err := base64.RawURLEncoding.Strict().DecodeString(name[len(cfg.Prefix):]); err == nil && len(hash) == len(store.Key{}) {
+			page = append(page, finding{Entry: store.Entry{Key: store.Key(hash)}})
+			starts = append(starts, redis.NewStringCmd(ctx, "getrange", name, 0, skimSize))
 		}
 	}
-	server := redis.NewInfoCmd(ctx, "info", "server")
-	_ = pipe.Process(ctx, server)
-	starts, err := pipe.Exec(ctx)
-	if err != nil && (!fromRedis(err) || redis.IsPermissionError(starts[0].Err()) && len(starts) > 1) {
-		return page{}, err
+	info := redis.NewInfoCmd(ctx, "info", "server")
+	if err := server.exec(ctx, append(starts, info)...); err != nil {
+		return nil, err
 	}
-	if next.runID = server.Item("Server", "run_id"); p.cursor != 0 && next.runID != p.runID {
-		return page{}, errNewMaster
+	runID := info.Item("Server", "run_id")
+	if sc.cursor != 0 && runID != sc.runID {
+		return nil, errors.New("the list may lack keys, as Redis restarted or failed over meanwhile")
 	}
-	for i := range next.findings {
-		f := &next.findings[i]
-		f.Record, f.err = skimmed(starts[i].(*redis.StringCmd))
+	sc.runID, sc.cursor, sc.ended = runID, cursor, cursor == 0
+	for i := range page {
+		page[i].Record, page[i].err = skimmed(starts[i].(*redis.StringCmd).Bytes())
 	}
-	return next, nil
+	return page, nil
 }
 
 // skimmed reads the start of a record.
-func skimmed(start *redis.StringCmd) (store.Record, error) {
-	data, err := start.Bytes()
-	if err != nil || len(data) == 0 { // it has moved or gone, or is no string
+func skimmed(data []byte, err error) (store.Record, error) {
+	switch {
+	case redis.IsPermissionError(err):
+		return store.Record{}, err
+	case err != nil || len(data) == 0: // it has moved or gone, or is no string
 		return store.Record{State: store.Running}, nil
 	}
 	held, err := decodeHead(data)
@@ -129,13 +126,4 @@ func skimmed(start *redis.StringCmd) (store.Record, error) {
 	}
 	held.Answer = nil
 	return held.Record, err
-}
-
-// keyOf reports false for a name that is not a record's.
-func (s *Store) keyOf(name string) (_ store.Key, ok bool) {
-	hash, err := base64.RawURLEncoding.Strict().DecodeString(strings.TrimPrefix(name, s.cfg.Prefix))
-	if err != nil || len(hash) != len(store.Key{}) {
-		return store.Key{}, false
-	}
-	return store.Key(hash), true
 }

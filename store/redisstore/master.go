@@ -17,6 +17,7 @@ const bulky = 32 << 10
 // A master is the server that has some keys. Outside a cluster there is just one,
 // which is whichever server the client reaches at the moment.
 type master struct {
+	store  *Store
 	client redis.UniversalClient
 	addr   string // empty outside a cluster
 	seen   atomic.Pointer[sighting]
@@ -44,17 +45,15 @@ func (s *Store) masterAt(node *redis.Client) *master {
 }
 
 func (s *Store) newMaster(node *redis.Client) *master {
-	m := &master{client: s.client}
+	m := &master{store: s, client: s.client}
 	if node != nil {
 		m.client, m.addr = node, node.Options().Addr
 	}
 	m.seen.Store(&sighting{awaited: s.mostReplicas.Load()})
-	send := func(ctx context.Context, batch []*call) {
-		sender{to: s.client, oneKeyspace: s.oneKeyspace}.send(ctx, batch)
-	}
-	m.small = newBatcher(s.cfg.Timeout, s.obeysDeadlines, send)
-	m.large = newBatcher(s.cfg.Timeout, s.obeysDeadlines, send)
-	m.confirmed = newBatcher(s.cfg.Timeout, s.obeysDeadlines, func(ctx context.Context, batch []*call) {
+	send := func(ctx context.Context, batch []*call) { trip{to: s.client}.send(ctx, batch, s.perRun) }
+	m.small = newBatcher(s.cfg.Timeout, send)
+	m.large = newBatcher(s.cfg.Timeout, send)
+	m.confirmed = newBatcher(s.cfg.Timeout, func(ctx context.Context, batch []*call) {
 		if s.cluster != nil && node == nil {
 			for _, c := range batch {
 				c.err = errors.New("no master has the key, so no replica can confirm it")
@@ -62,45 +61,30 @@ func (s *Store) newMaster(node *redis.Client) *master {
 			return
 		}
 		// A cluster's client would part the WAIT from the writes, as it has no key.
-		sender{to: m.client, oneKeyspace: s.oneKeyspace, replicas: m.seen.Load().awaited, patience: s.cfg.Timeout / 2}.send(ctx, batch)
+		trip{to: m.client, replicas: m.seen.Load().awaited, patience: s.cfg.Timeout / 2}.send(ctx, batch, s.perRun)
 	})
 	return m
 }
 
 // listMasters returns the masters as they are now.
-func (s *Store) listMasters(ctx context.Context) (all []*master, _ error) {
+func (s *Store) listMasters(ctx context.Context, timeout time.Duration) ([]*master, error) {
 	if s.cluster == nil {
 		return []*master{s.masterAt(nil)}, nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	var mu sync.Mutex
-	err := s.cluster.ForEachMaster(ctx, func(_ context.Context, node *redis.Client) error {
-		mu.Lock()
-		defer mu.Unlock()
-		all = append(all, s.masterAt(node))
-		return nil
+	var all []*master
+	err := untilDone(ctx, func() error {
+		return s.cluster.ForEachMaster(ctx, func(_ context.Context, node *redis.Client) error {
+			mu.Lock()
+			defer mu.Unlock()
+			all = append(all, s.masterAt(node))
+			return nil
+		})
 	})
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster's masters: %w", err)
 	}
 	return all, nil
-}
-
-// within returns what ask does, unless that takes too long, whatever the client's
-// own timeouts.
-func within[T any](ctx context.Context, timeout time.Duration, ask func(context.Context) (T, error)) (none T, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	var result T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = ask(ctx)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, fmt.Errorf("no answer from Redis: %w", ctx.Err())
-	}
 }

@@ -58,7 +58,9 @@ type Config struct {
 // A Store is a [store.Store] on Redis. It is safe for concurrent use, and has
 // nothing to close.
 type Store struct {
-	deployment
+	client  redis.UniversalClient
+	cluster cluster // the same client, if it is a cluster's
+	perRun  int     // how many keys one run of the script can have
 	cfg     Config
 	started bool // New has accepted the masters
 
@@ -90,8 +92,8 @@ func New(ctx context.Context, client redis.UniversalClient, cfg Config) (*Store,
 	cfg.Prefix = cmp.Or(cfg.Prefix, "idem:")
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	s := &Store{cfg: cfg}
-	if err := s.start(ctx, client); err != nil {
+	s := &Store{client: client, cfg: cfg}
+	if err := s.start(ctx); err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
 	}
 	return s, nil
@@ -115,7 +117,7 @@ func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error
 		case held.Owner == a.Owner: // the client sent it again, after losing the reply
 			err = c.write(opRenew, other, e)
 		default:
-			if held, err = c.checkLease(held); err != nil || held.State != store.Free {
+			if held, err = c.read(); err != nil || held.State != store.Free {
 				return held.Record, err
 			}
 			continue

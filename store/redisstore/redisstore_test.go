@@ -213,19 +213,6 @@ func TestStoreOnMiniredis(t *testing.T) {
 	require.ErrorAs(t, s.Enrol(t.Context(), "Orders", nil), new(*store.OtherAPIError))
 }
 
-func TestAWaitingDuplicateRunsNoScript(t *testing.T) {
-	client := redistest.Start(t).Client(t)
-	s, a := open(t, client, patient), newAttempt()
-	_, err := s.Claim(t.Context(), a)
-	require.NoError(t, err)
-	sent := commandsOf(client)
-	a.Owner++
-	held, err := s.Claim(t.Context(), a)
-	require.NoError(t, err)
-	require.Equal(t, store.Running, held.State)
-	require.Equal(t, []int{1, 1, 0}, []int{sent.count("set"), sent.count("pttl"), sent.count("evalsha")})
-}
-
 func TestAnAnswerLivesUntilItsOwnExpiry(t *testing.T) {
 	client := redistest.Start(t).Client(t)
 	s := open(t, client, patient)

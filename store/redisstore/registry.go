@@ -30,21 +30,21 @@ func (s *Store) restoreTitles(ctx context.Context) {
 
 // enrol adds titles to the list in Redis, and remembers all that that has.
 func (s *Store) enrol(ctx context.Context, titles, known []string) error {
-	key := s.cfg.Prefix + ":titles"
-	all, err := within(ctx, max(slowTimeout, s.cfg.Timeout), func(ctx context.Context) (all []string, _ error) {
-		err := sender{to: s.client}.update(ctx, key, func(held string) (next string, replicas int64, _ error) {
-			var had []string
-			if held != "" && json.Unmarshal([]byte(held), &had) != nil {
-				return "", 0, fmt.Errorf("the Redis key %q is not a JSON list of titles", key)
-			}
-			if len(had) > 0 && !slices.ContainsFunc(slices.Concat(titles, known), func(t string) bool { return slices.Contains(had, t) }) {
-				return "", 0, &store.OtherAPIError{Titles: had, Setting: "redisstore.Config.Prefix"}
-			}
-			all = union(had, titles)
-			text, err := json.Marshal(all)
-			return string(text), 0, err
-		})
-		return all, err
+	ctx, cancel := context.WithTimeout(ctx, max(slowTimeout, s.cfg.Timeout))
+	defer cancel()
+	var all []string
+	key, server := s.cfg.Prefix+":titles", trip{to: s.client}
+	err := server.update(ctx, key, func(held string) (string, error) {
+		var had []string
+		if held != "" && json.Unmarshal([]byte(held), &had) != nil {
+			return "", fmt.Errorf("the Redis key %q is not a JSON list of titles", key)
+		}
+		if len(had) > 0 && !slices.ContainsFunc(slices.Concat(titles, known), func(t string) bool { return slices.Contains(had, t) }) {
+			return "", &store.OtherAPIError{Titles: had, Setting: "redisstore.Config.Prefix"}
+		}
+		all = union(had, titles)
+		text, err := json.Marshal(all)
+		return string(text), err
 	})
 	if err == nil {
 		s.mu.Lock()

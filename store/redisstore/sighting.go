@@ -68,7 +68,7 @@ type logbook struct {
 func (s *Store) sight(ctx context.Context, m *master) (*sighting, error) {
 	// Hosted services that hide CONFIG show INFO. If one hides that too, its items are empty.
 	info := redis.NewInfoCmd(ctx, "info")
-	if err := (sender{to: m.client}).exec(ctx, info); err != nil {
+	if err := (trip{to: m.client}).exec(ctx, info); err != nil {
 		return nil, err
 	}
 	version := info.Item("Server", "redis_version")
@@ -126,8 +126,8 @@ func keepingUp(info *redis.InfoCmd, lastOffset int64) (n int64) {
 func (s *Store) keepLogbook(ctx context.Context, m *master, now *sighting, clock int64) error {
 	now.logbook = s.logbookOf(ctx, m)
 	var book logbook
-	x := sender{to: m.client, patience: min(s.cfg.Timeout/2, time.Second)}
-	err := x.update(ctx, now.logbook, func(held string) (next string, replicas int64, _ error) {
+	server := trip{to: m.client, patience: min(s.cfg.Timeout/2, time.Second)}
+	err := server.update(ctx, now.logbook, func(held string) (string, error) {
 		book = logbook{}
 		_ = json.Unmarshal([]byte(held), &book) // a damaged one is as good as lost
 		if book.Master == m.addr {
@@ -136,9 +136,10 @@ func (s *Store) keepLogbook(ctx context.Context, m *master, now *sighting, clock
 		// A time that is far ahead is of a clock that has been set back since.
 		now.until = slices.DeleteFunc(now.until, func(t int64) bool { return t <= clock || t > clock+2*replicaMemory })
 		now.awaited = max(int64(cmp.Or(s.cfg.WaitReplicas, len(now.until))), 0)
+		server.replicas = now.awaited
 		book = logbook{Serial: book.Serial + 1, Until: now.until, Master: m.addr}
 		text, err := json.Marshal(book)
-		return string(text), now.awaited, err
+		return string(text), err
 	})
 	_, moved := redis.IsMovedError(err)
 	switch {

@@ -34,16 +34,18 @@ func watch(watched weak.Pointer[Store], pause time.Duration) {
 // look brings what the store knows of each master up to date, and returns that. One
 // that cannot be seen stays as it was.
 func (s *Store) look(ctx context.Context, timeout time.Duration) ([]*sighting, error) {
-	masters, err := within(ctx, timeout, s.listMasters)
+	masters, err := s.listMasters(ctx, timeout)
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
 	seen, errs := make([]*sighting, len(masters)), make([]error, len(masters))
 	var looks sync.WaitGroup
 	for i, m := range masters {
 		looks.Go(func() {
 			var now *sighting
-			if now, errs[i] = within(ctx, timeout, func(ctx context.Context) (*sighting, error) { return s.sight(ctx, m) }); errs[i] == nil {
+			if now, errs[i] = s.sight(ctx, m); errs[i] == nil {
 				s.report(m, m.seen.Swap(now), now)
 			}
 			seen[i] = m.seen.Load()
