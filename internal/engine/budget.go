@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -12,26 +13,15 @@ type budget struct {
 	backlog func() int64
 
 	mu       sync.Mutex
-	arriving map[string]int64 // the bytes of each caller's large uploads that have yet to end
-}
-
-func (b *budget) free() int64 { return b.limit - b.used.Load() - b.backlog() }
-
-// arrive counts n more bytes of a caller's uploads, or fewer, and returns them all.
-func (b *budget) arrive(caller string, n int64) int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	all := b.arriving[caller] + n
-	if b.arriving[caller] = all; all == 0 {
-		delete(b.arriving, caller)
-	}
-	return all
+	arriving map[string]int64 // the bytes of each caller's large uploads whose requests have yet to run
 }
 
 // A share is one request's part of a budget.
 type share struct {
-	of    *budget
-	bytes int64
+	of       *budget
+	bytes    int64
+	caller   string
+	arriving int64 // how many of the bytes count as the caller's
 }
 
 // take counts n more bytes, and reports whether they fit. Any number fits while
@@ -42,7 +32,32 @@ func (s *share) take(n int) (fits bool) {
 	return used <= s.of.limit || used == s.bytes
 }
 
+// fair counts the share as the caller's, and reports whether the caller's other uploads
+// hold no more than is still free.
+func (s *share) fair(caller []string) bool {
+	s.caller = strings.Join(caller, "\x00")
+	return s.countAsCallers(s.bytes) <= max(0, s.of.limit-s.of.used.Load()-s.of.backlog())
+}
+
+// arrived takes the share off its caller's count, once its request has stopped waiting too.
+func (s *share) arrived() {
+	if s.arriving > 0 {
+		s.countAsCallers(0)
+	}
+}
+
+func (s *share) countAsCallers(n int64) (others int64) {
+	s.of.mu.Lock()
+	defer s.of.mu.Unlock()
+	others, s.arriving = s.of.arriving[s.caller]-s.arriving, n
+	if s.of.arriving[s.caller] = others + n; others+n == 0 {
+		delete(s.of.arriving, s.caller)
+	}
+	return others
+}
+
 func (s *share) giveBack() {
+	s.arrived()
 	s.of.used.Add(-s.bytes)
 	s.bytes = 0
 }

@@ -25,16 +25,14 @@ type Guard[C any] struct {
 // An exchange is one request on its way through a guard.
 type exchange[C any] struct {
 	*Engine[C]
-	op       *operation
-	c        C
-	next     func(C) error
-	body     body
-	memory   share
-	prints   fingerprints
-	progress progress
-	recorder Recorder
-	reach    Reach
-	outcome  idem.Outcome // set as it goes, since a handler that panics has one too
+	op      *operation
+	c       C
+	next    func(C) error
+	body    body
+	memory  share
+	prints  fingerprints
+	reach   Reach
+	outcome idem.Outcome // set as it goes, since a handler that panics has one too
 }
 
 // A Reach is how far a request got, which says whose error [Guard.Serve] returns.
@@ -57,7 +55,6 @@ func (g *Guard[C]) Serve(c C, next func(C) error) (Reach, error) {
 	}
 	x := &exchange[C]{Engine: g.engine, op: g.op, c: c, next: next, memory: share{of: g.engine.budget}, outcome: idem.Errored}
 	defer x.memory.giveBack()
-	defer x.body.upload.end()
 	if observe := x.cfg.Observer.Request; observe != nil {
 		ctx, done := observe(x.request().Context(), x.op.ID)
 		defer func() { done(x.outcome) }()
@@ -106,7 +103,7 @@ func (x *exchange[C]) serve() error {
 	r := core.Request{Key: store.NewKey(scope, key), Fingerprint: x.prints.own, Former: &x.prints, ID: x.requestID()}
 	credential := x.op.credential(x.request(), key)
 	v := x.op.keys.Begin(x.request().Context(), r)
-	x.body.upload.end()
+	x.memory.arrived()
 	switch {
 	case v.Refusal != "":
 		return refused(v.Refusal)
@@ -135,7 +132,7 @@ func (e *Engine[C]) runKeyless(c C, next func(C) error) error {
 func (x *exchange[C]) run(l *core.Lease, credential answer.Credential) error {
 	rec := x.record(l)
 	rec.answer.Credential = credential
-	defer x.restore(x.c, x.switchTo(x.progress.track(l.Start()), x.c))
+	defer x.restore(x.c, x.switchTo(rec.progress.track(l.Start()), x.c))
 
 	returned := false
 	defer func() { // does not recover, so a panic keeps its stack

@@ -21,7 +21,7 @@ type Recorder struct {
 	client     http.ResponseWriter
 	op         *operation
 	lease      *core.Lease // nil in a rehearsal
-	progress   *progress
+	progress   progress
 	memory     *share
 	before     http.Header // as outer middleware left it
 	unrendered http.Header // as a handler that failed left it
@@ -39,11 +39,11 @@ type Recorder struct {
 
 func (x *exchange[C]) record(l *core.Lease) *Recorder {
 	client := x.adapter.Writer(x.c)
-	x.recorder = Recorder{client: client, op: x.op, lease: l, progress: &x.progress, memory: &x.memory, length: -1}
+	r := &Recorder{client: client, op: x.op, lease: l, memory: &x.memory, length: -1}
 	if len(client.Header()) > 0 {
-		x.recorder.before = client.Header().Clone()
+		r.before = client.Header().Clone()
 	}
-	return &x.recorder
+	return r
 }
 
 // Header implements [http.ResponseWriter].

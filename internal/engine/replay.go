@@ -61,11 +61,11 @@ func (x *exchange[C]) replay(key store.Key, done store.Record, credential answer
 // would pass for the final word on a request that may have had its effect.
 func (x *exchange[C]) authenticate(key store.Key, done store.Record, stored answer.Answer) (passed bool, _ error) {
 	rec := x.record(nil)
-	x.progress.rehearsal, x.outcome = true, idem.Withheld
-	defer x.restore(x.c, x.switchTo(x.progress.track(x.op.keys.Revisit(x.request().Context(), key, done)), x.c))
+	rec.progress.rehearsal, x.outcome = true, idem.Withheld
+	defer x.restore(x.c, x.switchTo(rec.progress.track(x.op.keys.Revisit(x.request().Context(), key, done)), x.c))
 	err := x.adapter.Run(x.c, x.next, rec)
 	switch said := x.op.facts(rec.answer.Status); {
-	case x.progress.end().reached:
+	case rec.progress.end().reached:
 		return rec.retract(), nil
 	case rec.guessed:
 		rec.reset(rec.unrendered)

@@ -4,15 +4,15 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 )
 
 const (
-	// firstRead is what is set aside for a body before any of it has arrived.
-	firstRead = 4 << 10
-	// smallUpload is how much of a body may arrive whatever else its caller is sending.
+	// firstRead is what is set aside on the word of Content-Length, which costs a client
+	// nothing to give. Once that has arrived it is believed up to secondRead, which saves copying.
+	firstRead, secondRead = 4 << 10, 128 << 10
+	// smallUpload is how much a body may take whatever else its caller is sending.
 	smallUpload = 64 << 10
 	// An upload is cut off if it takes longer than stallTime over stallBytes.
 	stallTime, stallBytes = time.Minute, 16 << 10
@@ -24,64 +24,63 @@ var (
 	errOverShare  = errors.New("one caller's uploads have half of what MaxBufferedBytes leaves, so its further ones are refused")
 )
 
-// An upload is a body as it arrives. It counts the bytes, and sees to it that a caller
-// who stalls keeps neither all the memory nor any for long.
-type upload struct {
-	body   io.Reader
-	client http.ResponseWriter
-	caller []string
-	limit  int64
-	memory *share
-
-	read    int64
-	counted int64  // towards the caller's
-	name    string // the caller's
-	watch   *watchdog
+// upload is [io.ReadAll] of r's body, within a limit and the share's budget. It sees to
+// it that a caller who stalls keeps neither all the memory nor any for long.
+func (s *share) upload(client http.ResponseWriter, r *http.Request, caller []string, limit int64) (data []byte, _ error) {
+	switch {
+	case r.ContentLength > limit:
+		return nil, errOverLimit
+	case !s.take(0):
+		return nil, errOverBudget
+	case r.Body == nil || r.Body == http.NoBody:
+		return nil, nil
+	}
+	var watch *watchdog
+	defer func() { watch.stop() }()
+	for {
+		if len(data) == cap(data) {
+			size := nextSize(int64(len(data)), r.ContentLength, limit)
+			if !s.take(size - len(data)) {
+				return nil, errOverBudget
+			} else if size > smallUpload && !s.fair(caller) {
+				return nil, errOverShare
+			}
+			data = append(make([]byte, 0, size), data...)
+		}
+		if len(data) >= firstRead { // less is not worth a timer
+			watch = watch.feed(client, len(data))
+		}
+		n, err := r.Body.Read(data[len(data):cap(data)])
+		switch data = data[:len(data)+n]; {
+		case int64(len(data)) > limit:
+			return nil, errOverLimit
+		case err == io.EOF: //nolint:errorlint // one that wraps it is a failure
+			return data, nil
+		case err != nil:
+			return nil, err
+		}
+	}
 }
 
-func (u *upload) Read(p []byte) (int, error) {
-	if u.read >= firstRead { // less is not worth a timer
-		u.watch = u.watch.feed(u.client, u.read)
+// nextSize returns that of the buffer to follow a full one, with room to meet the end.
+// The declared length may be untrue, as behind middleware that decompresses.
+func nextSize(full, declared, limit int64) int {
+	size := max(2*full, firstRead)
+	if declared >= max(full, 1) {
+		size = min(max(size, min(32*full, secondRead)), declared+1)
 	}
-	n, err := u.body.Read(p)
-	switch u.read += int64(n); {
-	case u.read > u.limit:
-		return 0, errOverLimit
-	case !u.memory.take(n):
-		return 0, errOverBudget
-	case u.read > smallUpload && err == nil && !u.fair():
-		return 0, errOverShare
-	}
-	return n, err
-}
-
-// fair reports whether the caller's other uploads hold no more than is still free.
-func (u *upload) fair() bool {
-	if u.counted == 0 {
-		u.name = strings.Join(u.caller, "\x00")
-	}
-	all := u.memory.of.arrive(u.name, u.read-u.counted)
-	u.counted = u.read
-	return all-u.counted <= max(0, u.memory.of.free())
-}
-
-// end takes the upload off its caller's count, once its request has stopped waiting too.
-func (u *upload) end() {
-	if u.counted > 0 {
-		u.memory.of.arrive(u.name, -u.counted)
-		u.counted = 0
-	}
+	return int(min(size-1, limit) + 1)
 }
 
 // A watchdog fails the read of an upload that has stalled. A deadline set in advance
 // would replace the server's own ReadTimeout.
 type watchdog struct {
 	timer *time.Timer
-	fedAt int64
+	fedAt int
 	ended sync.Once // by barking or by being stopped, after which the writer is not ours
 }
 
-func (w *watchdog) feed(client http.ResponseWriter, read int64) *watchdog {
+func (w *watchdog) feed(client http.ResponseWriter, read int) *watchdog {
 	switch {
 	case w == nil:
 		w = &watchdog{fedAt: read}

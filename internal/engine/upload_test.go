@@ -41,9 +41,9 @@ func TestAnUploadIsCutOffIfItStallsOrTrickles(t *testing.T) {
 				memory := &budget{limit: 10 << 20, backlog: func() int64 { return 0 }, arriving: map[string]int64{}}
 				wrapped := struct{ http.ResponseWriter }{pipeWriter{conn: server}} // as by middleware that has no Unwrap
 				began := time.Now()
-				in := &upload{body: server, client: wrapped, caller: []string{"ann"}, limit: 10 << 20, memory: &share{of: memory}}
-				_, err := readAll(in, -1)
-				in.end()
+				mine := &share{of: memory}
+				_, err := mine.upload(wrapped, &http.Request{Body: server, ContentLength: -1}, []string{"ann"}, 10<<20)
+				mine.giveBack()
 				require.ErrorIs(t, err, c.want)
 				require.Equal(t, c.want == nil, time.Since(began) > 2*time.Minute)
 				require.Empty(t, memory.arriving)

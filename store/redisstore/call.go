@@ -30,17 +30,18 @@ const (
 func opSwap(seen record) op { return op(seen.head) }
 
 // A call is the work of one method of the store: a few ops on one key, within one
-// timeout. One whose ctx has ended must not be used again, as a batch may still have it.
+// timeout. Those that write, write its entry.
 type call struct {
 	master   *master
 	ctx      context.Context
 	deadline time.Time
 	key      string
+	entry
+	failed bool // so whatever was sending an op may still have the call
 
 	op       op
 	priority priority
-	entry
-	replied sync.WaitGroup
+	replied  sync.WaitGroup
 	reply
 }
 
@@ -53,21 +54,33 @@ type reply struct {
 	err     error
 }
 
-func (s *Store) newCall(ctx context.Context, key store.Key) *call {
-	name := string(base64.RawURLEncoding.AppendEncode(append(make([]byte, 0, 64), s.cfg.Prefix...), key[:]))
-	return &call{master: s.masterOf(ctx, name), ctx: ctx, deadline: time.Now().Add(s.cfg.Timeout), key: name}
+var spareCalls = sync.Pool{New: func() any { return new(call) }}
+
+func (s *Store) begin(ctx context.Context, key store.Key) *call {
+	c := spareCalls.Get().(*call)
+	c.key = string(base64.RawURLEncoding.AppendEncode(append(make([]byte, 0, 64), s.cfg.Prefix...), key[:]))
+	c.master, c.ctx, c.deadline = s.masterOf(ctx, c.key), ctx, time.Now().Add(s.cfg.Timeout)
+	return c
+}
+
+func (c *call) end() {
+	if !c.failed && cap(c.data) < bulky {
+		*c = call{entry: entry{data: c.data[:0]}}
+		spareCalls.Put(c)
+	}
 }
 
 var errNoMemory = fmt.Errorf("%w: Redis is at its maxmemory", store.ErrFull)
 
 // do carries out one op, whose reply is in c unless there is an error.
-func (c *call) do(lane *batcher, op op, p priority, e entry) (err error) {
-	c.op, c.priority, c.entry, c.reply = op, p, e, reply{}
+func (c *call) do(lane *batcher, op op, p priority) (err error) {
+	c.op, c.priority, c.reply = op, p, reply{}
 	if c.ctx.Done() == nil {
 		err = lane.do(c)
 	} else {
 		err = untilDone(c.ctx, func() error { return lane.do(c) })
 	}
+	c.failed = c.failed || err != nil
 	switch cluster := c.master.store.cluster; {
 	case err == nil:
 	case redis.HasErrorPrefix(err, "WRONGTYPE"):
@@ -80,11 +93,11 @@ func (c *call) do(lane *batcher, op op, p priority, e entry) (err error) {
 	return err
 }
 
-// claim writes e, or returns the record that is in the way.
-func (c *call) claim(p priority, e entry) (record, error) {
+// claim writes the entry, or returns the record that is in the way.
+func (c *call) claim(p priority) (record, error) {
 	err := c.master.seen.Load().refusal
 	if err == nil {
-		if err = c.do(c.master.small, opClaim, p, e); err == nil {
+		if err = c.do(c.master.small, opClaim, p); err == nil {
 			return c.found()
 		} else if !errors.Is(err, errNoMemory) && !redis.IsNoReplicasError(err) && !redis.HasErrorPrefix(err, "MISCONF") {
 			return record{}, err
@@ -107,7 +120,7 @@ func (c *call) found() (record, error) {
 
 // read returns the key's record.
 func (c *call) read() (record, error) {
-	if err := c.do(c.master.small, opGet, other, entry{}); err != nil {
+	if err := c.do(c.master.small, opGet, other); err != nil {
 		return record{}, err
 	}
 	held, err := c.found()
@@ -122,11 +135,11 @@ func (c *call) read() (record, error) {
 }
 
 // write returns ErrLost if the record is not one that op replaces.
-func (c *call) write(op op, p priority, e entry) error {
-	if len(e.data) >= bulky {
-		return c.unlessLost(c.do(c.master.large, op, p, e))
+func (c *call) write(op op, p priority) error {
+	if len(c.data) >= bulky {
+		return c.unlessLost(c.do(c.master.large, op, p))
 	}
-	return c.unlessLost(c.do(c.master.small, op, p, e))
+	return c.unlessLost(c.do(c.master.small, op, p))
 }
 
 func (c *call) unlessLost(err error) error {
@@ -136,9 +149,9 @@ func (c *call) unlessLost(err error) error {
 	return err
 }
 
-// swap puts e in place of a record with the Owner and the State of seen. It also
+// swap puts the entry in place of a record with the Owner and the State of seen. It also
 // succeeds if the record is the wanted one already, as after a lost reply.
-func (c *call) swap(seen store.Record, e entry, wanted func(record) bool) error {
+func (c *call) swap(seen store.Record, wanted func(record) bool) error {
 	for {
 		held, err := c.read()
 		switch {
@@ -150,22 +163,22 @@ func (c *call) swap(seen store.Record, e entry, wanted func(record) bool) error 
 		default:
 			return store.ErrLost
 		}
-		if err := c.write(opSwap(held), other, e); !errors.Is(err, store.ErrLost) {
+		if err := c.write(opSwap(held), other); !errors.Is(err, store.ErrLost) {
 			return err
 		}
 	}
 }
 
-// confirm waits until the replicas have a's claim, if any must. It writes the
+// confirm waits until the replicas have the claim, if any must. It writes the
 // record again, as WAIT vouches only for its own connection's writes. Had WAIT
 // gone with the claim instead, a slow replica would hold up replays too.
-func (c *call) confirm(a store.Attempt) error {
+func (c *call) confirm() error {
 	const pause = 20 * time.Millisecond
 	if c.master.seen.Load().awaited == 0 {
 		return nil
 	}
 	for s := c.master.store; ; c.master = s.masterOf(c.ctx, c.key) {
-		err := c.do(c.master.confirmed, opRenew, other, runningEntry(a))
+		err := c.do(c.master.confirmed, opRenew, other)
 		if err == nil || s.cluster == nil || !masterMayHaveChanged(err) || c.ctx.Err() != nil || time.Until(c.deadline) < 2*pause {
 			return c.unlessLost(err)
 		}

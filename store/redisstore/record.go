@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
@@ -62,31 +63,31 @@ func (p *payload) MarshalBinary() ([]byte, error) { return *p, nil }
 
 func (*payload) String() string { return "(record)" }
 
-func runningEntry(a store.Attempt) entry {
+func (e *entry) setRunning(a store.Attempt) {
 	lease := a.Lease.Milliseconds()
-	life := max(time.Until(a.Expires).Milliseconds()+1, lease, 1)
-	format, tail := byte(plainFormat), binary.BigEndian.AppendUint64(make([]byte, 0, 128), uint64(life-lease))
+	e.life = max(time.Until(a.Expires).Milliseconds()+1, lease, 1)
+	format, tail := byte(plainFormat), binary.BigEndian.AppendUint64(make([]byte, 0, 128), uint64(e.life-lease))
 	if a.Origin != (store.Origin{}) {
 		format, tail = originFormat, appendOrigin(tail, a.Origin)
 	}
-	return entry{encode(format, running, a, tail), life}
+	e.data = encode(e.data, format, running, a, tail)
 }
 
-func doneEntry(a store.Attempt, answer []byte) entry {
-	left := time.Until(a.Expires)
-	if left <= 0 {
-		return freedEntry(a)
+func (e *entry) setDone(a store.Attempt, answer []byte) {
+	if left := time.Until(a.Expires); left > 0 {
+		e.data, e.life = encode(e.data, plainFormat, done, a, answer), left.Milliseconds()+1
+	} else {
+		e.setFreed(a)
 	}
-	return entry{encode(plainFormat, done, a, answer), left.Milliseconds() + 1}
 }
 
-func freedEntry(a store.Attempt) entry {
-	return entry{encode(plainFormat, freed, a, nil), freedLife.Milliseconds()}
+func (e *entry) setFreed(a store.Attempt) {
+	e.data, e.life = encode(e.data, plainFormat, freed, a, nil), freedLife.Milliseconds()
 }
 
-func encode(format, state byte, a store.Attempt, tail []byte) []byte {
-	b := make([]byte, 0, headSize+len(tail)+checksumSize)
-	b = append(b, format, state)
+// encode writes over b.
+func encode(b []byte, format, state byte, a store.Attempt, tail []byte) []byte {
+	b = append(slices.Grow(b[:0], headSize+len(tail)+checksumSize), format, state)
 	b = binary.BigEndian.AppendUint64(b, uint64(a.Owner))
 	b = append(b, a.Fingerprint[:]...)
 	b = binary.BigEndian.AppendUint64(b, uint64(a.Expires.UnixMilli()))

@@ -28,7 +28,7 @@ var goldenRecords = []struct {
 
 func TestFormat1(t *testing.T) {
 	for _, golden := range goldenRecords {
-		require.Equal(t, golden.hex, hex.EncodeToString(encode(plainFormat, golden.state, goldenAttempt, []byte(golden.tail))))
+		require.Equal(t, golden.hex, hex.EncodeToString(encode(nil, plainFormat, golden.state, goldenAttempt, []byte(golden.tail))))
 
 		data, _ := hex.DecodeString(golden.hex)
 		got, err := decode(data)
@@ -50,7 +50,7 @@ const goldenFormat2 = "0272" + goldenHead + "0000000000003a98" + "000001a3185c4c
 
 func TestFormat2(t *testing.T) {
 	origin := store.Origin{Operation: "pay", RequestID: "req_1", Started: goldenAttempt.Expires.Add(-time.Second)}
-	data := encode(originFormat, running, goldenAttempt, appendOrigin([]byte(goldenRecords[0].tail), origin))
+	data := encode(nil, originFormat, running, goldenAttempt, appendOrigin([]byte(goldenRecords[0].tail), origin))
 	require.Equal(t, goldenFormat2, hex.EncodeToString(data))
 	got, err := decode(data)
 	require.NoError(t, err)
@@ -82,10 +82,10 @@ func FuzzDecode(f *testing.F) {
 			require.ErrorIs(t, err, store.ErrUnreadable)
 		}
 		// A right checksum lets the input reach the rest of the parser.
-		if _, err := decode(encode(originFormat, state, goldenAttempt, data)); err != nil {
+		if _, err := decode(encode(nil, originFormat, state, goldenAttempt, data)); err != nil {
 			require.ErrorIs(t, err, store.ErrUnreadable)
 		}
-		got, err := decode(encode(plainFormat, state, goldenAttempt, data))
+		got, err := decode(encode(nil, plainFormat, state, goldenAttempt, data))
 		valid := state == done || state == running && len(data) == markSize || state == freed && len(data) == 0
 		require.Equal(t, valid, err == nil)
 		if state == done {

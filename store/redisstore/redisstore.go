@@ -101,21 +101,22 @@ func New(ctx context.Context, client redis.UniversalClient, cfg Config) (*Store,
 
 // Claim implements [store.Store].
 func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error) {
-	c := s.newCall(ctx, a.Key)
+	c := s.begin(ctx, a.Key)
+	defer c.end()
+	c.setRunning(a)
 	// Only the first try can be shed, since a later one follows a write.
 	for p := claiming; ; p = other {
-		e := runningEntry(a)
-		held, err := c.claim(p, e)
+		held, err := c.claim(p)
 		switch {
 		case err != nil:
 			return store.Record{}, err
 		case c.written:
 		case held.State == store.Free:
-			err = c.write(opSwap(held), other, e)
+			err = c.write(opSwap(held), other)
 		case held.State == store.Done:
 			return held.Record, nil
 		case held.Owner == a.Owner: // the client sent it again, after losing the reply
-			err = c.write(opRenew, other, e)
+			err = c.write(opRenew, other)
 		default:
 			if held, err = c.read(); err != nil || held.State != store.Free {
 				return held.Record, err
@@ -127,7 +128,7 @@ func (s *Store) Claim(ctx context.Context, a store.Attempt) (store.Record, error
 		} else if err != nil {
 			return store.Record{}, err
 		}
-		if err := c.confirm(a); errors.Is(err, store.ErrLost) {
+		if err := c.confirm(); errors.Is(err, store.ErrLost) {
 			return store.Record{}, errClaimLost
 		} else if err != nil {
 			return store.Record{}, err
@@ -141,26 +142,37 @@ var errClaimLost = errors.New("the claim was lost before the replicas had it, as
 
 // TakeOver implements [store.Store].
 func (s *Store) TakeOver(ctx context.Context, a store.Attempt, from store.Owner) error {
-	c := s.newCall(ctx, a.Key)
+	c := s.begin(ctx, a.Key)
+	defer c.end()
+	c.setRunning(a)
 	wanted := func(held record) bool { return held.State != store.Free && held.Owner == a.Owner }
-	if err := c.swap(store.Record{State: store.Abandoned, Owner: from}, runningEntry(a), wanted); err != nil {
+	if err := c.swap(store.Record{State: store.Abandoned, Owner: from}, wanted); err != nil {
 		return err
 	}
-	return c.confirm(a)
+	return c.confirm()
 }
 
 // Renew implements [store.Store].
 func (s *Store) Renew(ctx context.Context, a store.Attempt) error {
-	return s.newCall(ctx, a.Key).write(opRenew, renewing, runningEntry(a))
+	c := s.begin(ctx, a.Key)
+	defer c.end()
+	c.setRunning(a)
+	return c.write(opRenew, renewing)
 }
 
 // Save implements [store.Store]. It waits for no replica: if a failover loses the
 // answer, the claim remains, and the key is in doubt.
 func (s *Store) Save(ctx context.Context, a store.Attempt, answer []byte) error {
-	return s.newCall(ctx, a.Key).write(opSettle, saving, doneEntry(a, answer))
+	c := s.begin(ctx, a.Key)
+	defer c.end()
+	c.setDone(a, answer)
+	return c.write(opSettle, saving)
 }
 
 // Release implements [store.Store].
 func (s *Store) Release(ctx context.Context, a store.Attempt) error {
-	return s.newCall(ctx, a.Key).write(opSettle, other, freedEntry(a))
+	c := s.begin(ctx, a.Key)
+	defer c.end()
+	c.setFreed(a)
+	return c.write(opSettle, other)
 }
