@@ -50,7 +50,7 @@ func (s *Store) newMaster(node *redis.Client) *master {
 		m.client, m.addr = node, node.Options().Addr
 	}
 	m.seen.Store(&sighting{awaited: s.mostReplicas.Load()})
-	send := func(ctx context.Context, batch []*call) { trip{to: s.client}.send(ctx, batch, s.perRun) }
+	send := func(ctx context.Context, batch []*call) { trip{to: s.quickClient()}.send(ctx, batch, s.perRun) }
 	m.small = newBatcher(s.cfg.Timeout, send)
 	m.large = newBatcher(s.cfg.Timeout, send)
 	m.confirmed = newBatcher(s.cfg.Timeout, func(ctx context.Context, batch []*call) {
@@ -64,6 +64,17 @@ func (s *Store) newMaster(node *redis.Client) *master {
 		trip{to: m.client, replicas: m.seen.Load().awaited, patience: s.cfg.Timeout / 2}.send(ctx, batch, s.perRun)
 	})
 	return m
+}
+
+// quickClient spares each batch the work of [withDeadlines]. Its result lasts until the
+// next look, after which it has any hook that was added meanwhile.
+func (s *Store) quickClient() redis.UniversalClient {
+	if kept := s.quick.Load(); kept != nil {
+		return *kept
+	}
+	client, _ := withDeadlines(s.client)
+	s.quick.Store(&client)
+	return client
 }
 
 // listMasters returns the masters as they are now.

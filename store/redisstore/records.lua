@@ -6,67 +6,55 @@
 -- record and its PTTL, or 0. That to a write is 1, or 0 if it was not allowed.
 
 local HEAD = 42 -- bytes that tell a record from any other
-local RUNNING, DONE = 114, 100 -- the states 'r' and 'd'
 local NO_MARK = '\0\0\0\0\0\0\0\0'
+local try, sub = redis.pcall, string.sub
 
-local try, byte, sub, type = redis.pcall, string.byte, string.sub, type
+local replies = {}
+for i, key in ipairs(KEYS) do
+  local op, record, life = ARGV[3*i-2], ARGV[3*i-1], ARGV[3*i]
+  local reply
 
-local function failed(reply)
-  return type(reply) == 'table' and reply.err
-end
-
-local function mayReplace(op, held, record)
-  if op == 'settle' then -- the owner's own record, or a key that is free
-    return not held or sub(held, 3, 10) == sub(record, 3, 10) or sub(held, 1, 2) == '\1f'
-  elseif op == 'renew' then -- the owner's running record, or one that Redis has lost
-    return not held or sub(held, 2, 10) == sub(record, 2, 10)
+  -- An answer takes the place of its own claim with one command, if that claim ends when
+  -- the answer is to: it has the same expiry, and a lease mark above zero. Otherwise what
+  -- was there is put back, before anyone can look.
+  if op == 'settle' and sub(record, 2, 2) == 'd' then
+    local held = try('SET', key, record, 'XX', 'KEEPTTL', 'GET')
+    if type(held) == 'string' then
+      if sub(held, 2, 34) == 'r' .. sub(record, 3, 34) and sub(held, 35, HEAD) ~= NO_MARK then
+        reply = 1
+      else
+        redis.call('SET', key, held, 'KEEPTTL')
+      end
+    end
   end
-  return held and sub(held, 1, HEAD) == op -- the very record that the caller saw
-end
 
-local function put(key, record, life)
-  local reply = try('SET', key, record, 'PX', life)
-  if reply.err then
-    -- A full Redis lets a script finish once it has made a write that takes no
-    -- memory. Attempts under way must be able to renew and save even then.
-    try('PEXPIRE', key, life)
-    reply = try('SET', key, record, 'PX', life)
+  if not reply then
+    local held, allowed = try('GET', key)
+    if type(held) == 'table' then
+      reply = held
+    elseif op == 'get' then
+      reply = held and {held, redis.call('PTTL', key)}
+    elseif op == 'settle' then -- the owner's own record, or a key that is free
+      allowed = not held or sub(held, 3, 10) == sub(record, 3, 10) or sub(held, 1, 2) == '\1f'
+    elseif op == 'renew' then -- the owner's running record, or one that Redis has lost
+      allowed = not held or sub(held, 2, 10) == sub(record, 2, 10)
+    else -- the very record that the caller saw
+      allowed = held and sub(held, 1, HEAD) == op
+    end
+    if allowed then
+      reply = try('SET', key, record, 'PX', life)
+      if reply.err then
+        -- A full Redis lets a script finish once it has made a write that takes no
+        -- memory. Attempts under way must be able to renew and save even then.
+        try('PEXPIRE', key, life)
+        reply = try('SET', key, record, 'PX', life)
+      end
+      reply = reply.err and reply or 1
+    end
+    if type(reply) == 'table' and reply.err and reply.err:find('READONLY') then
+      return reply -- as the script's own error, on which the client looks for the new master
+    end
   end
-  return reply.err and reply or 1
-end
-
--- Puts an answer in place of its own claim with one command, if that claim ends when
--- the answer is to: it has the same expiry, and a lease mark above zero. Otherwise it
--- puts back what was there, before anyone can look.
-local function finish(key, record)
-  local held = try('SET', key, record, 'XX', 'KEEPTTL', 'GET')
-  if type(held) ~= 'string' then
-    return false
-  elseif byte(held, 2) == RUNNING and sub(held, 3, 34) == sub(record, 3, 34) and sub(held, 35, HEAD) ~= NO_MARK then
-    return true
-  end
-  redis.call('SET', key, held, 'KEEPTTL')
-end
-
-local function apply(key, op, record, life)
-  if op == 'settle' and byte(record, 2) == DONE and finish(key, record) then
-    return 1
-  end
-  local held = try('GET', key)
-  if failed(held) then
-    return held
-  elseif op == 'get' then
-    return held and {held, redis.call('PTTL', key)} or 0
-  end
-  return mayReplace(op, held, record) and put(key, record, life) or 0
-end
-
-local keys, args, replies = KEYS, ARGV, {}
-for i = 1, #keys do
-  local reply = apply(keys[i], args[3*i-2], args[3*i-1], args[3*i])
-  if reply ~= 1 and failed(reply) and reply.err:find('READONLY') then
-    return reply -- as the script's own error, on which the client looks for the new master
-  end
-  replies[i] = reply
+  replies[i] = reply or 0
 end
 return replies

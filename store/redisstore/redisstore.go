@@ -64,6 +64,7 @@ type Store struct {
 	cfg     Config
 	started bool // New has accepted the masters
 
+	quick   atomic.Pointer[redis.UniversalClient]
 	masters sync.Map // a *master for each *redis.Client of a cluster, or else for nil
 	serials sync.Map // by the name of a logbook, its latest Serial that no failover can undo
 	// mostReplicas is what is waited for on a master that has not been looked at yet.

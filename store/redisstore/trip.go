@@ -62,7 +62,7 @@ func withDeadlines(client redis.UniversalClient) (_ redis.UniversalClient, punct
 	case *redis.Client:
 		o := c.Options()
 		if !o.ContextTimeoutEnabled {
-			c = c.WithTimeout(o.ReadTimeout) // a copy with options of its own, made anew to have the latest hooks
+			c = c.WithTimeout(o.ReadTimeout) // a copy with options of its own
 			c.Options().WriteTimeout, c.Options().ContextTimeoutEnabled = o.WriteTimeout, true
 		}
 		return c, o.ReadTimeout >= 0 && o.WriteTimeout >= 0

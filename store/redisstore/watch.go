@@ -34,6 +34,7 @@ func watch(watched weak.Pointer[Store], pause time.Duration) {
 // look brings what the store knows of each master up to date, and returns that. One
 // that cannot be seen stays as it was.
 func (s *Store) look(ctx context.Context, timeout time.Duration) ([]*sighting, error) {
+	s.quick.Store(nil)
 	masters, err := s.listMasters(ctx, timeout)
 	if err != nil {
 		return nil, err
