@@ -14,11 +14,7 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-const (
-	maxBacklogBytes = 64 << 20
-	// retryPatience is how long a request waits for a write that it has had retried.
-	retryPatience = 250 * time.Millisecond
-)
+const maxBacklogBytes = 64 << 20
 
 var (
 	errBacklogFull = errors.New("the backlog is full")
@@ -38,21 +34,15 @@ type backlog struct {
 	bytes    atomic.Int64
 
 	mu      sync.Mutex
-	waiting map[store.Owner]*waitingWrite
+	waiting map[store.Owner]bool
 	dropped int // since the backlog was closed
-}
-
-type waitingWrite struct {
-	write
-	wake chan struct{}
-	left chan struct{} // closed when it leaves the backlog
 }
 
 func newBacklog(cfg Config) *backlog {
 	closed, stop := context.WithCancel(context.Background())
 	b := &backlog{
 		limit: cmp.Or(cfg.MaxBacklog, 4096), onChange: cfg.Backlog, onDrop: cfg.Dropped, closed: closed, stop: stop,
-		flood: rate.Sometimes{Interval: time.Second}, waiting: map[store.Owner]*waitingWrite{},
+		flood: rate.Sometimes{Interval: time.Second}, waiting: map[store.Owner]bool{},
 	}
 	if b.onChange == nil {
 		b.onChange = func(int) {}
@@ -61,12 +51,12 @@ func newBacklog(cfg Config) *backlog {
 }
 
 func (b *backlog) add(w write) {
-	if err := b.admit(&waitingWrite{write: w, wake: make(chan struct{}, 1), left: make(chan struct{})}); err != nil {
+	if err := b.admit(w); err != nil {
 		b.drop(w, err)
 	}
 }
 
-func (b *backlog) admit(w *waitingWrite) error {
+func (b *backlog) admit(w write) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	room := b.limit
@@ -84,21 +74,21 @@ func (b *backlog) admit(w *waitingWrite) error {
 		w.answer = w.op.Unreplayable
 	}
 	size := int64(len(w.answer))
-	b.waiting[w.Owner] = w
+	b.waiting[w.Owner] = true
 	b.bytes.Add(size)
 	b.onChange(+1)
 	b.workers.Go(func() {
-		err := b.persist(w)
+		err := b.persist(&w)
 		if err != nil {
-			b.drop(w.write, err)
+			b.drop(w, err)
 		}
 		b.bytes.Add(-size)
-		b.remove(w, err != nil)
+		b.remove(w.Owner, err != nil)
 	})
 	return nil
 }
 
-func (b *backlog) persist(w *waitingWrite) error {
+func (b *backlog) persist(w *write) error {
 	if w.lease != nil && !w.undecided {
 		w.warn("the store did not take the end of an attempt; trying again in the background")
 	}
@@ -115,22 +105,20 @@ func (b *backlog) persist(w *waitingWrite) error {
 		}
 		select {
 		case <-time.After(pause.NextBackOff()):
-		case <-w.wake:
 		case <-b.closed.Done():
 			return errShutDown
 		}
 	}
 }
 
-func (b *backlog) remove(w *waitingWrite, dropped bool) {
+func (b *backlog) remove(owner store.Owner, dropped bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.waiting, w.Owner)
+	delete(b.waiting, owner)
 	if dropped && b.closed.Err() != nil {
 		b.dropped++
 	}
 	b.onChange(-1)
-	close(w.left)
 }
 
 func (b *backlog) drop(w write, why error) {
@@ -147,25 +135,11 @@ func (b *backlog) drop(w write, why error) {
 	}
 }
 
-// retryNow has the owner's write, if one is waiting, tried at once. It reports
-// whether that is still waiting, or has now left.
-func (b *backlog) retryNow(owner store.Owner) (waiting, left bool) {
+// has reports whether a write of the owner is waiting.
+func (b *backlog) has(owner store.Owner) bool {
 	b.mu.Lock()
-	w := b.waiting[owner]
-	b.mu.Unlock()
-	if w == nil {
-		return false, false
-	}
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
-	select {
-	case <-w.left:
-		return false, true
-	case <-time.After(retryPatience):
-		return true, false
-	}
+	defer b.mu.Unlock()
+	return b.waiting[owner]
 }
 
 func (b *backlog) size() int {

@@ -110,22 +110,13 @@ func (c *claim) try() (_ Verdict, decided bool) {
 		return c.unavailable(err), true
 	case err != nil || held.Owner == c.Owner:
 		return c.won(err), true
-	}
-
-	// This server may know better than the record how its attempt ended.
-	pending := false
-	if held.State != store.Done {
-		var written bool
-		if pending, written = c.op.core.backlog.retryNow(held.Owner); written {
-			return Verdict{}, false
-		}
-	}
-	switch {
+	case held.State != store.Done && c.op.core.backlog.has(held.Owner): // this server knows better how that attempt ended
+		return Verdict{Refusal: InFlight}, true
 	case held.Fingerprint != c.Fingerprint && (c.former == nil || !c.former.Was(held.Fingerprint)):
 		return Verdict{Refusal: Reused}, true
 	case held.State == store.Done:
 		return Verdict{Record: held}, true
-	case held.State == store.Running || pending:
+	case held.State == store.Running:
 		return Verdict{Refusal: InFlight}, true
 	case c.op.Rerun || owner.Reopens(held.Owner):
 		return c.takeOver(held)

@@ -35,7 +35,9 @@ func (s *share) take(n int) (fits bool) {
 // fair counts the share as the caller's, and reports whether the caller's other uploads
 // hold no more than is still free.
 func (s *share) fair(caller []string) bool {
-	s.caller = strings.Join(caller, "\x00")
+	if s.arriving == 0 {
+		s.caller = strings.Join(caller, "\x00")
+	}
 	return s.countAsCallers(s.bytes) <= max(0, s.of.limit-s.of.used.Load()-s.of.backlog())
 }
 

@@ -10,9 +10,9 @@ import (
 
 const (
 	// firstRead is what is set aside on the word of Content-Length, which costs a client
-	// nothing to give. Once that has arrived it is believed up to secondRead, which saves copying.
+	// nothing to give. Once that has arrived, secondRead is, which saves copying.
 	firstRead, secondRead = 4 << 10, 128 << 10
-	// smallUpload is how much a body may take whatever else its caller is sending.
+	// smallUpload is how much of a body may arrive whatever else its caller is sending.
 	smallUpload = 64 << 10
 	// An upload is cut off if it takes longer than stallTime over stallBytes.
 	stallTime, stallBytes = time.Minute, 16 << 10
@@ -39,13 +39,7 @@ func (s *share) upload(client http.ResponseWriter, r *http.Request, caller []str
 	defer func() { watch.stop() }()
 	for {
 		if len(data) == cap(data) {
-			size := nextSize(int64(len(data)), r.ContentLength, limit)
-			if !s.take(size - len(data)) {
-				return nil, errOverBudget
-			} else if size > smallUpload && !s.fair(caller) {
-				return nil, errOverShare
-			}
-			data = append(make([]byte, 0, size), data...)
+			data = append(make([]byte, 0, nextSize(int64(len(data)), r.ContentLength)), data...)
 		}
 		if len(data) >= firstRead { // less is not worth a timer
 			watch = watch.feed(client, len(data))
@@ -54,22 +48,26 @@ func (s *share) upload(client http.ResponseWriter, r *http.Request, caller []str
 		switch data = data[:len(data)+n]; {
 		case int64(len(data)) > limit:
 			return nil, errOverLimit
+		case !s.take(n):
+			return nil, errOverBudget
 		case err == io.EOF: //nolint:errorlint // one that wraps it is a failure
 			return data, nil
 		case err != nil:
 			return nil, err
+		case len(data) > smallUpload && !s.fair(caller):
+			return nil, errOverShare
 		}
 	}
 }
 
 // nextSize returns that of the buffer to follow a full one, with room to meet the end.
 // The declared length may be untrue, as behind middleware that decompresses.
-func nextSize(full, declared, limit int64) int {
-	size := max(2*full, firstRead)
+func nextSize(full, declared int64) int64 {
+	size := max(full+full/2, min(32*full, secondRead), firstRead)
 	if declared >= max(full, 1) {
-		size = min(max(size, min(32*full, secondRead)), declared+1)
+		return min(size-1, declared) + 1
 	}
-	return int(min(size-1, limit) + 1)
+	return size
 }
 
 // A watchdog fails the read of an upload that has stalled. A deadline set in advance
