@@ -19,8 +19,11 @@ TEST = go test -vet=off -p 3 -parallel 4 -timeout 20m $(ARGS)
 # The race detector would wait for a second at the end of each process.
 export GORACE := atexit_sleep_ms=0
 # From an empty cache, most of the time is the compiler's. So it writes nothing for a
-# debugger, and leaves out Gin's MessagePack and the checks of SQLite's pointers.
-RACED := $(RACE) -gcflags=all=-dwarf=false '-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0'
+# debugger, checks no pointers in SQLite, inlines nothing in go-redis, and leaves out
+# Gin's MessagePack. No dependency can be left out of the race detector: the generic
+# code that it shares with others would cause false reports.
+RACED := $(RACE) -gcflags=all=-dwarf=false \
+	'-gcflags=modernc.org/...=-dwarf=false -d=checkptr=0' '-gcflags=github.com/redis/...=-dwarf=false -l'
 TAGS := nomsgpack
 # The compiler collects less garbage.
 test vet: export GOGC := 400
