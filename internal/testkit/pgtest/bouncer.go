@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/daemon"
 )
 
 // A Bouncer is a PgBouncer in transaction mode, before all of a server's
@@ -14,11 +16,7 @@ import (
 //
 // Before version 1.21 it does not carry prepared statements, so give pgx the
 // parameter [Unprepared].
-type Bouncer struct {
-	Addr string
-
-	*daemon
-}
+type Bouncer struct{ *daemon.Daemon }
 
 // Unprepared is the parameter of a URL that keeps pgx from naming statements.
 const Unprepared = "default_query_exec_mode=exec"
@@ -50,13 +48,12 @@ func (s *Server) LaunchBouncer(settings ...string) (*Bouncer, error) {
 		return nil, err
 	}
 	serverHost, serverPort, _ := net.SplitHostPort(s.Addr)
-	err = d.listen(func(port string) ([]string, error) {
+	err = d.Listen(func(port string) ([]string, error) {
 		config := fmt.Appendf(nil, bouncerConfig, serverHost, serverPort, port, strings.Join(settings, "\n"))
-		return []string{program, "pgbouncer.ini"}, os.WriteFile(filepath.Join(d.dir, "pgbouncer.ini"), config, 0o644)
+		return []string{program, "pgbouncer.ini"}, os.WriteFile(filepath.Join(d.Dir, "pgbouncer.ini"), config, 0o644)
 	})
 	if err != nil {
-		d.Close()
 		return nil, err
 	}
-	return &Bouncer{Addr: d.addr, daemon: d}, nil
+	return &Bouncer{d}, nil
 }

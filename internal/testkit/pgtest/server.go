@@ -2,13 +2,18 @@ package pgtest
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/daemon"
 )
 
 // defaults make a server quick and small. Without fsync it still keeps every
@@ -21,10 +26,9 @@ var defaults = []string{
 // A Server is a PostgreSQL that can be stopped and started again, with the same
 // port and the same files. Its methods that do so must not be called concurrently.
 type Server struct {
-	Addr string
+	*daemon.Daemon
 
 	bin string
-	*daemon
 }
 
 // Launch starts a new server. Each of the settings, such as "fsync=on", is a
@@ -51,39 +55,55 @@ func launch(settings []string, tool string, args ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = d.run(filepath.Join(bin, tool), append(args, "--pgdata=data", "--no-sync")...)
-	if err == nil {
-		err = d.listen(func(port string) ([]string, error) {
-			argv := []string{filepath.Join(bin, "postgres"), "-D", "data", "-p", port}
-			for _, setting := range slices.Concat(defaults, settings) {
-				argv = append(argv, "-c", setting)
-			}
-			return argv, nil
-		})
-	}
-	if err != nil {
+	if err := d.Run(slices.Concat([]string{filepath.Join(bin, tool), "--pgdata=data", "--no-sync"}, args)...); err != nil {
 		d.Close()
 		return nil, err
 	}
-	return &Server{Addr: d.addr, bin: bin, daemon: d}, nil
+	err = d.Listen(func(port string) ([]string, error) {
+		argv := []string{filepath.Join(bin, "postgres"), "-D", "data", "-p", port}
+		for _, setting := range slices.Concat(defaults, settings) {
+			argv = append(argv, "-c", setting)
+		}
+		return argv, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Server{d, bin}, nil
+}
+
+// newDaemon runs as nobody if we are root, whom PostgreSQL and PgBouncer refuse.
+func newDaemon(ready string) (*daemon.Daemon, error) {
+	kind := daemon.Kind{Ready: regexp.MustCompile(ready), Quit: syscall.SIGQUIT}
+	if os.Geteuid() == 0 {
+		nobody, err := user.Lookup("nobody")
+		if err != nil {
+			return nil, err
+		}
+		kind.User = new(syscall.Credential)
+		if _, err := fmt.Sscan(nobody.Uid+" "+nobody.Gid, &kind.User.Uid, &kind.User.Gid); err != nil {
+			return nil, err
+		}
+	}
+	return kind.InTemp()
 }
 
 // Stop shuts the server down in good order, ending its sessions.
-func (s *Server) Stop() { s.end(syscall.SIGINT) }
+func (s *Server) Stop() { s.End(syscall.SIGINT) }
 
 // Crash ends the server without a checkpoint. It loses what it has not written,
 // and recovers from its log when it starts again.
-func (s *Server) Crash() { s.end(syscall.SIGQUIT) }
+func (s *Server) Crash() { s.Kill() }
 
 // Restart stops the server if it is running, starts it, and waits until it is ready.
 func (s *Server) Restart() error {
 	s.Stop()
-	return s.start()
+	return s.Daemon.Restart()
 }
 
 // Promote makes a standby a primary, and waits until it is one.
 func (s *Server) Promote() error {
-	return s.run(filepath.Join(s.bin, "pg_ctl"), "promote", "--pgdata=data", "--wait")
+	return s.Run(filepath.Join(s.bin, "pg_ctl"), "promote", "--pgdata=data", "--wait")
 }
 
 // binDir finds the server's programs, which Debian keeps off the PATH.

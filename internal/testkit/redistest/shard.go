@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -80,7 +79,7 @@ func (s Shard) awaitSync(ctx context.Context) error {
 // logs returns the end of each server's log.
 func (s Shard) logs() (all string) {
 	for _, p := range s {
-		log, _ := os.ReadFile(filepath.Join(p.dir, "server.log"))
+		log := p.Log()
 		all += fmt.Sprintf("%s:\n%s", p.Addr, log[max(len(log)-3000, 0):])
 	}
 	return all
