@@ -47,10 +47,7 @@ func (s *subject) setBodies(blank body, required bool, hidden *secrets) error {
 
 // blankBody sets the schema, and returns a body that has only its type, and whether the spec requires one.
 func (s *subject) blankBody() (b body, required bool) {
-	var content openapi3.Content
-	if s.RequestBody != nil && s.RequestBody.Value != nil {
-		content, required = s.RequestBody.Value.Content, s.RequestBody.Value.Required
-	}
+	content := s.Body().Content
 	declared := slices.Sorted(maps.Keys(content))
 	slices.SortStableFunc(declared, func(a, b string) int { return cmp.Compare(syntaxOf(a), syntaxOf(b)) })
 	declared = slices.DeleteFunc(declared, func(contentType string) bool { return strings.Contains(contentType, "*") })
@@ -59,7 +56,7 @@ func (s *subject) blankBody() (b body, required bool) {
 		s.schema = b.media.Schema.Value
 	}
 	s.usual.header.Del("Content-Type")
-	return b, required || len(s.Policy.KeyFields) > 0
+	return b, s.Body().Required || len(s.Policy.KeyFields) > 0
 }
 
 // exampleBody prefers an example that fits the schema. Real specs have many that

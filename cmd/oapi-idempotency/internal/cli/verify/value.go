@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/go-openapi/jsonpointer"
+
+	"github.com/oapi-idempotency/oapi-idempotency/cmd/oapi-idempotency/internal/codegen/extension"
 )
 
 // A value is decoded JSON, with its numbers as they were written (json.Number).
@@ -47,13 +49,7 @@ func decode(text []byte) (v value, err error) {
 }
 
 // encode writes the members of objects in the order of their names.
-func encode(v value) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // it was decoded from JSON or its like
-	return bytes.TrimSpace(text.Bytes())
-}
+func encode(v value) []byte { return []byte(extension.JSONText(v)) }
 
 // encodeReversed writes members in the opposite order, and with spaces.
 func encodeReversed(v value) string {

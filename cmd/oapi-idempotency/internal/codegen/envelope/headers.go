@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -16,7 +17,7 @@ import (
 // schemas for them. The response may be nil.
 func (v validator) headerFaults(response *openapi3.Response, headers map[string]string) (faults []fault) {
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		for _, f := range v.valueFaults(headerSchema(response, name), headers[name]) {
+		for _, f := range v.valueFaults(spec.ResponseHeader(response, name), headers[name]) {
 			faults = append(faults, fault{path: []string{"the header " + name}, text: f.text})
 		}
 	}
@@ -25,7 +26,8 @@ func (v validator) headerFaults(response *openapi3.Response, headers map[string]
 
 // valueFaults reads a header's text as a string, a number or a boolean. It accepts
 // any text for a list or an object, whose form depends on the header's style.
-func (v validator) valueFaults(schema *openapi3.SchemaRef, text string) []fault {
+func (v validator) valueFaults(header *openapi3.Header, text string) []fault {
+	schema := cmp.Or(header, &openapi3.Header{}).Schema
 	if schema == nil || schema.Value.Type.Is("array") || schema.Value.Type.Is("object") {
 		return nil
 	}
@@ -37,18 +39,11 @@ func (v validator) valueFaults(schema *openapi3.SchemaRef, text string) []fault 
 	return faults
 }
 
-func headerSchema(response *openapi3.Response, name string) *openapi3.SchemaRef {
-	if header := spec.ResponseHeader(response, name); header != nil {
-		return header.Schema
-	}
-	return nil
-}
-
 // fittingHeaders returns the headers without those that do not fit, as only the team
 // knows what they should say.
 func (v validator) fittingHeaders(response *openapi3.Response, headers map[string]string) map[string]string {
 	fitting := maps.Clone(headers)
-	maps.DeleteFunc(fitting, func(name, text string) bool { return len(v.valueFaults(headerSchema(response, name), text)) > 0 })
+	maps.DeleteFunc(fitting, func(name, text string) bool { return len(v.valueFaults(spec.ResponseHeader(response, name), text)) > 0 })
 	return fitting
 }
 

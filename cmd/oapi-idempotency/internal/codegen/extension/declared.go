@@ -115,7 +115,7 @@ func (op *Operation) UncomparedHeaders() []string {
 			declared = append(declared, parameter.Name)
 		}
 	}
-	mediaTypes := slices.Collect(maps.Keys(op.requestContent()))
+	mediaTypes := slices.Collect(maps.Keys(op.Body().Content))
 	if several := len(mediaTypes) > 1 || len(mediaTypes) == 1 && strings.Contains(mediaTypes[0], "*"); several && !hasHeader(declared, "Content-Type") {
 		declared = append(declared, "Content-Type")
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/getkin/kin-openapi/openapi3"
+
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/keytext"
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
@@ -142,7 +144,7 @@ func (r *resolver) bareKeys(op *Operation) []keyLookalike {
 	if _, given := r.root.own.given["header"]; given {
 		root.Header = r.root.own.values.Header
 	}
-	if declared, at := op.Header(root.Header); declared != nil {
+	if declared, at := op.Parameter(openapi3.NewHeaderParameter(root.Header)); declared != nil {
 		keys = append(keys, keyLookalike{"header", declared.Name, "header", at})
 	}
 	return keys

@@ -32,6 +32,14 @@ type declaration struct {
 // that it is required.
 func (op *Operation) DeclaresRequiredKey() bool { return op.key.mandatory }
 
+// NewKeyParameter returns a bare parameter for a key that is in a header or the query.
+func (op *Operation) NewKeyParameter() *openapi3.Parameter {
+	if op.Policy.KeyQuery != "" {
+		return openapi3.NewQueryParameter(op.Policy.KeyQuery)
+	}
+	return openapi3.NewHeaderParameter(op.Policy.Header)
+}
+
 // keyPlace returns the one of [KeyPlaces] that counts.
 func (op *Operation) keyPlace() string {
 	return slices.MaxFunc(KeyPlaces, func(a, b string) int { return int(op.origins[a].Source - op.origins[b].Source) })
@@ -40,16 +48,14 @@ func (op *Operation) keyPlace() string {
 // resolveKey settles where the key is, and takes over what the spec declares of it there.
 func (r *resolver) resolveKey(op *Operation) {
 	p, place := op.Policy, op.keyPlace()
-	switch place {
-	case "header":
-		p.KeyFields, p.KeyQuery = nil, ""
-		op.key = parameterDeclaration(op.Header(p.Header))
-	case "keyQuery":
-		p.KeyFields = nil
-		op.key = parameterDeclaration(op.Query(p.KeyQuery))
-	default:
+	if place != "keyQuery" {
 		p.KeyQuery = ""
+	}
+	if place == "keyField" {
 		op.key = r.keyProperties(op)
+	} else {
+		p.KeyFields = nil
+		op.key = parameterDeclaration(op.Parameter(op.NewKeyParameter()))
 	}
 	op.requiredBeforeKey = p.Required
 	declared := op.key.layer()
@@ -107,7 +113,7 @@ func (r *resolver) keyProperties(op *Operation) declaration {
 // pointer. One that could not would run unprotected.
 func (op *Operation) keyProperty(pointer string) (declaration, error) {
 	none := declaration{keyRules: anyKey}
-	content := op.requestContent()
+	content := op.Body().Content
 	if len(content) == 0 {
 		return none, errors.New("it has no request body; set header on it instead")
 	}
@@ -128,13 +134,6 @@ func (op *Operation) keyProperty(pointer string) (declaration, error) {
 	}
 	rules := eitherOf(all)
 	return declaration{rules, bits.OnesCount64(rules.required) == len(names) && !rules.nullable, op.At.To("requestBody", "content", mediaTypes[0])}, nil
-}
-
-func (op *Operation) requestContent() openapi3.Content {
-	if op.RequestBody == nil || op.RequestBody.Value == nil {
-		return nil
-	}
-	return op.RequestBody.Value.Content
 }
 
 // checkKeyBody fails for a body in which the plugin would not find the key.

@@ -74,7 +74,7 @@ func (op *Operation) mayHaveMeant(parameter *openapi3.Parameter) bool {
 
 func (op *Operation) propertiesLikeKeys() (found []keyLookalike) {
 	search := propertySearch{seen: map[searched]bool{}}
-	content := op.requestContent()
+	content := op.Body().Content
 	for _, mediaType := range slices.Sorted(maps.Keys(content)) {
 		if media := content[mediaType]; media != nil {
 			search.within(media.Schema, "", 0)

@@ -82,9 +82,6 @@ func (op *Operation) Says(setting string) bool {
 	return source == RootSettings || source == OperationSettings
 }
 
-// Origin returns where a setting, such as ttl or errors.reused.status, comes from.
-func (op *Operation) Origin(setting string) Origin { return op.origins[setting] }
-
 // A Setting is one resolved setting, as text.
 type Setting struct {
 	Name, Value string

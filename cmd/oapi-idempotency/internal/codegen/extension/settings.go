@@ -196,9 +196,4 @@ func showKeyLimit(length int) string {
 
 func show[T string | bool | int | int64](v T) string { return fmt.Sprint(v) }
 
-func showOriginalID(header string) string {
-	if header == "" {
-		return "same as requestIdHeader"
-	}
-	return header
-}
+func showOriginalID(header string) string { return cmp.Or(header, "same as requestIdHeader") }

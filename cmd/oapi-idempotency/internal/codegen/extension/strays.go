@@ -47,9 +47,7 @@ func (r *resolver) findStrays() {
 
 // refuseWithin finds a mark that is indented too far.
 func (r *resolver) refuseWithin(op spec.Operation) {
-	if op.RequestBody != nil && op.RequestBody.Value != nil {
-		r.refuseMisplaced(op.RequestBody.Value.Extensions, op.At.To("requestBody"))
-	}
+	r.refuseMisplaced(op.Body().Extensions, op.At.To("requestBody"))
 	for i, parameter := range op.Parameters {
 		if parameter != nil && parameter.Value != nil {
 			r.refuseMisplaced(parameter.Extensions, op.At.To("parameters", strconv.Itoa(i)))

@@ -50,24 +50,16 @@ func (s *source) bytes() []byte {
 func (s *source) declared() map[string]bool {
 	names := map[string]bool{}
 	for _, decl := range s.file.Decls {
-		for _, name := range namesOf(decl) {
-			names[name.Name] = true
-		}
-	}
-	return names
-}
-
-func namesOf(decl ast.Decl) []*ast.Ident {
-	var names []*ast.Ident
-	switch decl := decl.(type) {
-	case *ast.FuncDecl:
-		if decl.Recv == nil {
-			names = append(names, decl.Name)
-		}
-	case *ast.GenDecl:
-		for _, spec := range decl.Specs {
-			if typ, ok := spec.(*ast.TypeSpec); ok {
-				names = append(names, typ.Name)
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			if decl.Recv == nil {
+				names[decl.Name.Name] = true
+			}
+		case *ast.GenDecl:
+			for _, spec := range decl.Specs {
+				if typ, ok := spec.(*ast.TypeSpec); ok {
+					names[typ.Name.Name] = true
+				}
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (t *table) add(doc *openapi3.T, op *extension.Operation, r row) {
 	if doc.Info != nil {
 		r.API = doc.Info.Title
 	}
-	r.NeedsBody = op.RequestBody != nil && op.RequestBody.Value != nil && op.RequestBody.Value.Required
+	r.NeedsBody = op.Body().Required
 	r.Credentials = op.Credentials
 	t.Rows = append(t.Rows, r)
 }

@@ -16,22 +16,18 @@ import (
 )
 
 func declareKey(op *extension.Operation) {
-	switch p := op.Policy; {
-	case p.KeyInHeader():
-		declared, _ := op.Header(p.Header)
-		declareKeyParameter(op, declared, openapi3.NewHeaderParameter(p.Header))
-	case p.KeyQuery != "":
-		declared, _ := op.Query(p.KeyQuery)
-		declareKeyParameter(op, declared, openapi3.NewQueryParameter(p.KeyQuery))
-	default:
+	if len(op.Policy.KeyFields) > 0 {
 		declareKeyFields(op)
+	} else {
+		declareKeyParameter(op)
 	}
 }
 
 // declareKeyParameter adds the key's parameter. It overrides a declared one that does
 // not say all that the plugin asks of a key, and does with it.
-func declareKeyParameter(op *extension.Operation, declared, fresh *openapi3.Parameter) {
-	p := op.Policy
+func declareKeyParameter(op *extension.Operation) {
+	p, fresh := op.Policy, op.NewKeyParameter()
+	declared, _ := op.Parameter(fresh)
 	key := *cmp.Or(declared, fresh.WithDescription(promise(p)).WithSchema(openapi3.NewStringSchema()))
 	key.Required = key.Required || p.Required
 	key.Description = withText(key.Description, retryTerms(p))

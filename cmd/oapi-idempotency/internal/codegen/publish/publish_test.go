@@ -72,10 +72,7 @@ func publish(t *testing.T, name, overlay, output string) published {
 
 func assertDeclared(t *testing.T, doc *spec.Document, op *extension.Operation) {
 	t.Helper()
-	key, _ := op.Header(op.Policy.Header)
-	if op.Policy.KeyQuery != "" {
-		key, _ = op.Query(op.Policy.KeyQuery)
-	}
+	key, _ := op.Parameter(op.NewKeyParameter())
 	if len(op.Policy.KeyFields) > 0 {
 		assert.Nil(t, key, op)
 		assert.Contains(t, op.RequestBody.Value.Description, op.Policy.KeyFields[0])

@@ -166,25 +166,23 @@ func identity(p *openapi3.Parameter) [2]string {
 	return [2]string{p.In, p.Name}
 }
 
-// Header returns the request header of that name, in any letter case, that the
-// operation or else its path item declares, and where. It is nil if neither does.
-func (op Operation) Header(name string) (*openapi3.Parameter, Pointer) {
+// Parameter returns the operation's or else its path item's declaration of a parameter,
+// and where it stands. It is nil if neither has one. A header's letter case does not count.
+func (op Operation) Parameter(like *openapi3.Parameter) (*openapi3.Parameter, Pointer) {
 	for p, at := range op.AllParameters() {
-		if p.In == openapi3.ParameterInHeader && strings.EqualFold(p.Name, name) {
+		if identity(p) == identity(like) {
 			return p, at
 		}
 	}
 	return nil, nil
 }
 
-// Query is [Operation.Header] for a query parameter, whose letter case counts.
-func (op Operation) Query(name string) (*openapi3.Parameter, Pointer) {
-	for p, at := range op.AllParameters() {
-		if p.In == openapi3.ParameterInQuery && p.Name == name {
-			return p, at
-		}
+// Body returns the request body, which is empty if the operation declares none.
+func (op Operation) Body() *openapi3.RequestBody {
+	if op.RequestBody == nil || op.RequestBody.Value == nil {
+		return &openapi3.RequestBody{}
 	}
-	return nil, nil
+	return op.RequestBody.Value
 }
 
 // Response returns the response that the operation declares for a status,
