@@ -63,7 +63,7 @@ func run(ctx context.Context, verb, script string, calls []*call) redis.Cmder {
 // deliver sends the commands of the claims and then of the scripted calls, and hands out their replies.
 func (t trip) deliver(ctx context.Context, cmds []redis.Cmder, claims, scripted []*call, perRun int) {
 	err := t.exec(ctx, cmds...)
-	if err != nil && !errors.Is(err, errUnconfirmed) {
+	if !answered(err) {
 		// After a broken round trip a refusal is no more certain than a success: the
 		// client may have gone on to send the command again.
 		for _, c := range slices.Concat(claims, scripted) {

@@ -20,7 +20,7 @@ type trip struct {
 }
 
 // exec returns by ctx's deadline, whatever the client's own timeouts. Its error is about
-// no one command, and unless that is errUnconfirmed the commands must not be read.
+// no one command, and the commands may be read only if it is [answered].
 func (t trip) exec(ctx context.Context, cmds ...redis.Cmder) error {
 	client, punctual := withDeadlines(t.to)
 	if punctual {
@@ -85,7 +85,7 @@ func untilDone(ctx context.Context, work func() error) error {
 // do is exec for one command, whose own error it returns too.
 func (t trip) do(ctx context.Context, cmd redis.Cmder) error {
 	err := t.exec(ctx, cmd)
-	if (err == nil || errors.Is(err, errUnconfirmed)) && cmd.Err() != nil {
+	if answered(err) && cmd.Err() != nil {
 		return cmd.Err()
 	}
 	return err
@@ -106,12 +106,15 @@ func (t *trip) update(ctx context.Context, key string, change func(held string) 
 			return err
 		}
 		cmd := redis.NewStringCmd(ctx, "eval", setIfHeld, 1, key, held, next)
-		if err := t.do(ctx, cmd); err != nil && !errors.Is(err, errUnconfirmed) || cmd.Val() == held {
+		if err := t.do(ctx, cmd); !answered(err) || cmd.Err() != nil || cmd.Val() == held {
 			return err
 		}
 		held = cmd.Val()
 	}
 }
+
+// answered reports whether a trip with this error has brought its commands' replies.
+func answered(err error) bool { return err == nil || errors.Is(err, errUnconfirmed) || fromRedis(err) }
 
 // fromRedis reports whether err is a reply of Redis, not a failure to get one.
 func fromRedis(err error) bool {
