@@ -2,7 +2,7 @@ package keytext
 
 import (
 	"bytes"
-	"io"
+	"cmp"
 	"mime"
 	"net/url"
 	"slices"
@@ -73,77 +73,53 @@ func inForm(body []byte, path []string) (values []string, ok bool) {
 	return values, err == nil
 }
 
+// inJSON takes a string that is Unicode, an integer for its digits, and null for nothing.
 func inJSON(body []byte, path []string) (values []string, ok bool) {
-	s := search{in: jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))}
-	if !s.value(path) {
-		return nil, false
-	}
-	_, err := s.in.ReadToken()
-	return s.found, err == io.EOF //nolint:errorlint // one that wraps it is a failure
-}
-
-// A search collects the values at a path, which repeated names can make several.
-// Its methods read one value, and report false if that does not parse, or has
-// something at the path that cannot be a key.
-type search struct {
-	in    *jsontext.Decoder
-	found []string
-}
-
-func (s *search) value(path []string) bool {
-	switch kind := s.in.PeekKind(); {
-	case len(path) == 0:
-		return s.part()
-	case kind == '{':
-		return s.object(path)
-	case kind == '[':
-		return s.array(path)
-	}
-	return s.in.SkipValue() == nil
-}
-
-// part takes a string that is Unicode, an integer for its digits, and null for nothing.
-func (s *search) part() bool {
-	value, err := s.in.ReadValue()
-	switch {
-	case err != nil:
-		return false
-	case value.Kind() == '"':
-		text, err := jsontext.AppendUnquote(nil, value)
-		s.found = append(s.found, string(text))
-		return err == nil
-	case value.Kind() == '0':
-		s.found = append(s.found, string(value))
-		return !bytes.ContainsAny(value, ".eE")
-	}
-	return value.Kind() == 'n'
-}
-
-func (s *search) object(path []string) bool {
-	_, _ = s.in.ReadToken() // the brace that was peeked
-	for s.in.PeekKind() != '}' {
-		if name, err := s.in.ReadToken(); err != nil || !s.member(name.String(), path) {
-			return false
+	spans, ok := Find(body, path, strings.EqualFold)
+	for _, span := range spans {
+		switch value := jsontext.Value(body[span.From:span.To]); {
+		case value.Kind() == '"':
+			text, err := jsontext.AppendUnquote(nil, value)
+			values, ok = append(values, string(text)), ok && err == nil
+		case value.Kind() == '0' && !bytes.ContainsAny(value, ".eE"):
+			values = append(values, string(value))
+		case value.Kind() != 'n':
+			return nil, false
 		}
 	}
-	_, err := s.in.ReadToken()
-	return err == nil
+	return values, ok
 }
 
-func (s *search) array(path []string) bool {
-	_, _ = s.in.ReadToken() // the bracket that was peeked
-	for i := 0; s.in.PeekKind() != ']'; i++ {
-		if !s.member(strconv.Itoa(i), path) {
-			return false
+// A Span is where a value is in a text.
+type Span struct{ From, To int }
+
+// Find returns the values at a path of names and indices in a JSON text, which repeated
+// names can make several. same says which names count as the path's.
+func Find(text []byte, path []string, same func(a, b string) bool) (found []Span, valid bool) {
+	in := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	var search func(path []string, onPath bool) error
+	search = func(path []string, onPath bool) error {
+		kind := in.PeekKind()
+		if !onPath || len(path) == 0 || kind != '{' && kind != '[' {
+			value, err := in.ReadValue()
+			if end := int(in.InputOffset()); err == nil && onPath && len(path) == 0 {
+				found = append(found, Span{end - len(value), end})
+			}
+			return err
 		}
+		_, err := in.ReadToken()
+		for i := 0; err == nil && in.PeekKind() != '}' && in.PeekKind() != ']'; i++ {
+			name := jsontext.String(strconv.Itoa(i))
+			if kind == '{' {
+				name, err = in.ReadToken()
+			}
+			if err == nil {
+				err = search(path[1:], same(name.String(), path[0]))
+			}
+		}
+		_, closing := in.ReadToken()
+		return cmp.Or(err, closing)
 	}
-	_, err := s.in.ReadToken()
-	return err == nil
-}
-
-func (s *search) member(name string, path []string) bool {
-	if strings.EqualFold(name, path[0]) {
-		return s.value(path[1:])
-	}
-	return s.in.SkipValue() == nil
+	err := search(path, true)
+	return found, err == nil && len(bytes.TrimLeft(text[in.InputOffset():], " \t\r\n")) == 0
 }

@@ -104,10 +104,11 @@ func severalStrings(line string) bool {
 	return strings.HasPrefix(line, `"`) && err == nil && len(list) > 1
 }
 
+const uuidLength = 36
+
 func allowed(key string, p *policy.Policy) bool {
-	const uuidLength = 36 // uuid.Validate takes URNs and braces too
 	length := utf8.RuneCountInString(key)
 	return p.MinKeyLength <= length && length <= p.MaxKeyLength &&
 		!strings.ContainsFunc(key, unicode.IsControl) &&
-		(!p.UUID || len(key) == uuidLength && uuid.Validate(key) == nil)
+		(!p.UUID || len(key) == uuidLength && uuid.Validate(key) == nil) // which takes URNs and braces too
 }

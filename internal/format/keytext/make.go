@@ -1,7 +1,6 @@
 package keytext
 
 import (
-	"cmp"
 	crand "crypto/rand"
 	"iter"
 	"math"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dunglas/httpsfv"
+	"github.com/google/uuid"
 
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
@@ -64,17 +64,15 @@ func Line(key string, p *policy.Policy) string {
 	return key
 }
 
-// A form is a kind of key: for each of its characters, those to choose from.
-type form []string
+// A form draws keys of one kind.
+type form func(*rand.ChaCha8) string
 
 const (
 	digits = "0123456789"
 	lower  = "abcdefghijklmnopqrstuvwxyz"
 	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	hex    = digits + "abcdef"
 
-	usualLength = 36 // a UUID's
-	longest     = 255
+	longest = 255
 	// leastBits keeps a pattern from being met by keys that would collide, which
 	// would give one call the answer of another.
 	leastBits = 64
@@ -83,15 +81,13 @@ const (
 // forms yields the forms that p's lengths and format allow, the best first.
 func forms(p *policy.Policy) iter.Seq[form] {
 	return func(yield func(form) bool) {
-		if !yield(plainForm(p)) {
-			return
-		}
-		if allowsUUID(p) && !yield(uuidForm(strings.ToUpper(hex))) || p.UUID {
+		capitals := func(r *rand.ChaCha8) string { return strings.ToUpper(drawUUID(r)) }
+		if !yield(plainForm(p)) || usualLength(p) == uuidLength && !yield(capitals) || p.UUID {
 			return
 		}
 		prefix := literalPrefix(p.KeyPattern)
 		for _, length := range lengths(p) {
-			for _, alphabet := range []string{digits + lower + upper, hex, strings.ToUpper(hex), lower, upper, digits} {
+			for _, alphabet := range []string{digits + lower + upper, digits + "abcdef", digits + "ABCDEF", lower, upper, digits} {
 				random := length - len(prefix)
 				if float64(random)*math.Log2(float64(len(alphabet))) >= leastBits && !yield(textForm(prefix, alphabet, random)) {
 					return
@@ -103,80 +99,67 @@ func forms(p *policy.Policy) iter.Seq[form] {
 
 // plainForm is the form that needs no pattern to choose it.
 func plainForm(p *policy.Policy) form {
-	if allowsUUID(p) {
-		return uuidForm(hex)
+	if usualLength(p) == uuidLength {
+		return drawUUID
 	}
-	return textForm(nil, digits+lower+upper, min(max(usualLength, p.MinKeyLength), p.MaxKeyLength))
+	return textForm("", digits+lower+upper, usualLength(p))
 }
 
-func allowsUUID(p *policy.Policy) bool {
-	return p.MinKeyLength <= usualLength && usualLength <= p.MaxKeyLength
-}
+func usualLength(p *policy.Policy) int { return min(max(uuidLength, p.MinKeyLength), p.MaxKeyLength) }
 
-// uuidForm is version 4 of RFC 9562, in the given hexadecimal digits.
-func uuidForm(hex string) form {
-	f := textForm(nil, hex, usualLength)
-	f[8], f[13], f[18], f[23] = "-", "-", "-", "-"
-	f[14], f[19] = "4", hex[8:12]
-	return f
-}
+func drawUUID(r *rand.ChaCha8) string { return uuid.Must(uuid.NewRandomFromReader(r)).String() }
 
-func textForm(prefix form, alphabet string, random int) form {
-	return slices.Concat(prefix, slices.Repeat(form{alphabet}, random))
+func textForm(prefix, alphabet string, random int) form {
+	return func(source *rand.ChaCha8) string {
+		key, r := []byte(prefix), rand.New(source)
+		for range random {
+			key = append(key, alphabet[r.IntN(len(alphabet))])
+		}
+		return string(key)
+	}
 }
 
 // literalPrefix returns the ASCII text, such as "idem_", with which a pattern begins.
-func literalPrefix(pattern string) form {
-	unanchored, err := regexp.Compile(strings.TrimPrefix(strings.TrimPrefix(pattern, "^"), `"`))
-	if err != nil {
-		return nil
+func literalPrefix(pattern string) (prefix string) {
+	if unanchored, err := regexp.Compile(strings.TrimPrefix(strings.TrimPrefix(pattern, "^"), `"`)); err == nil {
+		prefix, _ = unanchored.LiteralPrefix()
 	}
-	prefix, _ := unanchored.LiteralPrefix()
 	if strings.ContainsFunc(prefix, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil
+		return ""
 	}
-	return strings.Split(prefix, "")
+	return prefix
 }
 
-// lengths returns those that p allows, the nearest to the usual first.
+// lengths returns those that p allows, the nearest to a UUID's first.
 func lengths(p *policy.Policy) (all []int) {
 	for n := p.MinKeyLength; n <= min(p.MaxKeyLength, max(longest, p.MinKeyLength)); n++ {
 		all = append(all, n)
 	}
-	distance := func(n int) int { return max(n-usualLength, usualLength-n) }
-	slices.SortStableFunc(all, func(a, b int) int { return cmp.Compare(distance(a), distance(b)) })
+	distance := func(n int) int { return max(n-uuidLength, uuidLength-n) }
+	slices.SortStableFunc(all, func(a, b int) int { return distance(a) - distance(b) })
 	return all
 }
 
 // suits reports whether nearly every key of the form fits. Its samples are always
 // the same, so that the generator and the client agree.
-func (f form) suits(fits func(string) bool) bool {
-	samples := rand.New(rand.NewPCG(1, 2))
+func (draw form) suits(fits func(string) bool) bool {
+	samples := rand.NewChaCha8([32]byte{})
 	for range 32 {
-		if !fits(f.draw(samples)) {
+		if !fits(draw(samples)) {
 			return false
 		}
 	}
 	return true
 }
 
-func (f form) maker(fits func(string) bool) func() string {
+func (draw form) maker(fits func(string) bool) func() string {
 	return func() string {
-		var seed [32]byte
-		_, _ = crand.Read(seed[:]) // it never fails
-		random := rand.New(rand.NewChaCha8(seed))
 		for {
-			if key := f.draw(random); fits(key) {
+			var seed [32]byte
+			_, _ = crand.Read(seed[:]) // it never fails
+			if key := draw(rand.NewChaCha8(seed)); fits(key) {
 				return key
 			}
 		}
 	}
-}
-
-func (f form) draw(r *rand.Rand) string {
-	key := make([]byte, len(f))
-	for i, alphabet := range f {
-		key[i] = alphabet[r.IntN(len(alphabet))]
-	}
-	return string(key)
 }
