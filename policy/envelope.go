@@ -1,10 +1,10 @@
 package policy
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"strconv"
+	"fmt"
 	"strings"
 )
 
@@ -23,66 +23,41 @@ func (e Error) Render(requestID string) ([]byte, error) {
 	if !json.Valid([]byte(e.Envelope.Body)) {
 		return nil, errors.New("the envelope's body is not JSON")
 	}
-	f := filler{Error: e, requestID: requestID, in: json.NewDecoder(strings.NewReader(e.Envelope.Body))}
-	f.in.UseNumber()
-	if body := f.value(); body != nil {
-		return body, nil
+	in := json.NewDecoder(strings.NewReader(e.Envelope.Body))
+	in.UseNumber()
+	values := map[json.Token]json.Token{"$status": e.Status, "$code": e.Code, "$message": e.Message, "$requestId": requestID}
+	return []byte(cmp.Or(fill(in, values), "null")), nil
+}
+
+// fill returns the next value with its placeholders replaced, or "" if it is to be left
+// out. The text is valid JSON, so neither reading a token nor writing it back can fail.
+func fill(in *json.Decoder, values map[json.Token]json.Token) string {
+	token, _ := in.Token()
+	opening, isList := token.(json.Delim)
+	switch value, isPlaceholder := values[token]; {
+	case token == "$requestId" && value == "":
+		return ""
+	case isPlaceholder:
+		return marshal(value)
+	case !isList:
+		return marshal(token)
 	}
-	return []byte("null"), nil
-}
-
-// A filler copies an envelope token by token. The envelope is valid JSON, so
-// neither reading a token nor writing it back can fail.
-type filler struct {
-	Error
-	requestID string
-	in        *json.Decoder
-}
-
-// value returns the next value, filled in, or nil if it is to be left out.
-func (f *filler) value() []byte {
-	token, _ := f.in.Token()
-	switch token {
-	case json.Delim('{'):
-		return f.list("{", f.member, "}")
-	case json.Delim('['):
-		return f.list("[", f.value, "]")
-	case "$status":
-		return strconv.AppendInt(nil, int64(f.Status), 10)
-	case "$code":
-		return marshal(f.Code)
-	case "$message":
-		return marshal(f.Message)
-	case "$requestId":
-		if f.requestID == "" {
-			return nil
+	var items []string
+	for in.More() {
+		var name string
+		if opening == '{' {
+			token, _ = in.Token()
+			name = marshal(token) + ":"
 		}
-		return marshal(f.requestID)
-	}
-	return marshal(token)
-}
-
-func (f *filler) member() []byte {
-	name, _ := f.in.Token()
-	value := f.value()
-	if value == nil {
-		return nil
-	}
-	return append(append(marshal(name), ':'), value...)
-}
-
-func (f *filler) list(opening string, next func() []byte, closing string) []byte {
-	var items [][]byte
-	for f.in.More() {
-		if item := next(); item != nil {
-			items = append(items, item)
+		if value := fill(in, values); value != "" {
+			items = append(items, name+value)
 		}
 	}
-	_, _ = f.in.Token()
-	return []byte(opening + string(bytes.Join(items, []byte(","))) + closing)
+	closing, _ := in.Token()
+	return fmt.Sprint(opening) + strings.Join(items, ",") + fmt.Sprint(closing)
 }
 
-func marshal(token json.Token) []byte {
+func marshal(token json.Token) string {
 	text, _ := json.Marshal(token)
-	return text
+	return string(text)
 }
