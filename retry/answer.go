@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -18,7 +17,7 @@ import (
 type answer struct {
 	*http.Response
 	head []byte // as much of the body as has been read
-	open bool   // the rest of the body is still on its way
+	open bool   // the rest of it is still on its way, in Body
 
 	hops     int      // the redirects that were followed
 	distance distance // the farthest that one of them passed the write on
@@ -47,47 +46,6 @@ func between(from, to *url.URL) distance {
 		return otherHost
 	}
 	return samePlace
-}
-
-// receive reads the body of resp, since an answer that breaks off is no answer, and
-// leaves it to be read again. It reads only the start of a stream, and of a body
-// larger than the server keeps: another try could not fetch the rest of that.
-func receive(resp *http.Response, p *policy.Policy) (*answer, error) {
-	const least = 1 << 20 // errors must be read even where little is kept
-
-	if resp.Body == nil {
-		resp.Body = http.NoBody
-	}
-	a := &answer{Response: resp}
-	a.retrace(p)
-
-	var rest io.Reader
-	var err error
-	limit := max(p.MaxResponseBytes, least)
-	if patience, ok := mayStream(resp); ok {
-		a.head, rest, err = readBriefly(resp.Body, limit, patience)
-	} else {
-		a.head, rest, err = readUpTo(resp.Body, limit)
-	}
-	if rest != nil {
-		a.open = true
-		resp.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.MultiReader(bytes.NewReader(a.head), rest), resp.Body}
-		return a, nil
-	}
-	a.cut()
-	if err != nil {
-		return a, fmt.Errorf("the answer broke off: %w", err)
-	}
-	return a, nil
-}
-
-// cut lets go of the connection, and leaves as the body what has been read.
-func (a *answer) cut() {
-	_ = a.Body.Close()
-	a.Body, a.open = io.NopCloser(bytes.NewReader(a.head)), false
 }
 
 // retrace goes back over the redirects that the Doer followed.

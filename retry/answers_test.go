@@ -34,6 +34,7 @@ func TestWhichStatusesAreRetried(t *testing.T) {
 func TestProfiles(t *testing.T) {
 	for _, profile := range policy.Profiles() {
 		p := profile.Policy()
+		p.ReplayCurrentState = false // or each wait would take a second
 		t.Run(string(profile), func(t *testing.T) {
 			t.Parallel()
 			got := script(t, refusal(t, p, policy.InFlight), refusal(t, p, policy.Unavailable), created).charge(t, p, quick)
@@ -149,14 +150,9 @@ func TestWhenTriesRunOut(t *testing.T) {
 	}
 }
 
-func TestAnswerThatBreaksOffIsRetried(t *testing.T) {
-	got := script(t, breakOff(10), created).charge(t, policy.Default.Policy(), quick)
-	require.NoError(t, got.err)
-	assert.Equal(t, "done", got.body)
-}
-
 func TestAnswerTooLongToReplay(t *testing.T) {
 	p := policy.Default.Policy()
+	assert.Equal(t, "done", script(t, breakOff(10), created).charge(t, p, quick).body, "a short one is fetched again")
 	long := strings.Repeat("x", int(p.MaxResponseBytes)+4096)
 
 	got := script(t, answer(200, long)).charge(t, p, quick)

@@ -3,32 +3,120 @@ package retry
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"reflect"
 	"strings"
+	"sync"
 )
 
 // smallBody is the size up to which a body is simply copied. That also serves the
 // files, such as those of /proc, that do not know their size.
 const smallBody = 256 << 10
 
-// makeRepeatable gives req a GetBody from which every try gets the same bytes. It
-// copies a large body only if that cannot be read again. It returns a source if the
-// tries will read from the caller's own body.
-func makeRepeatable(req *http.Request) (*source, error) {
-	if s := newSource(req.Body); s != nil {
-		req.ContentLength = s.size
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(s, s.start, s.size)), nil }
-		return s, nil
+// A source is a body that stays where the caller has it: a file, or bytes in memory.
+// Its zero value has nothing to do.
+type source struct {
+	mu     sync.Mutex // a try may still be reading when the next begins
+	reader io.ReadSeeker
+	closer io.Closer   // nil once released
+	was    fs.FileInfo // if it is a file
+}
+
+// makeRepeatable gives req a GetBody from which every try gets the same bytes. It copies
+// a large body only if that cannot be read again. It looks at the body before GetBody,
+// which an editor that replaces the body leaves stale.
+func (s *source) makeRepeatable(req *http.Request) error {
+	content := unwrap(req.Body)
+	if buffer, ok := content.(*bytes.Buffer); ok && buffer.Len() > smallBody {
+		content = bytes.NewReader(buffer.Next(buffer.Len())) // its owner expects it to be left empty
+	}
+	if reader, ok := content.(io.ReadSeeker); ok {
+		if start, size := extent(reader); size > smallBody {
+			s.reader, s.closer, s.was, req.ContentLength = reader, req.Body, stat(reader), size
+			req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(s, start, size)), nil }
+			return nil
+		}
 	}
 	if hasOwnGetBody(req) {
 		_ = req.Body.Close()
-		return nil, nil
+		return nil
 	}
 	data, err := drain(req)
 	setBody(req, data)
-	return nil, err
+	return err
+}
+
+// unwrap returns the reader that [http.NewRequest] has hidden in an [io.NopCloser].
+// net/http finds it in the same way.
+func unwrap(body io.Reader) io.Reader {
+	switch reflect.TypeOf(body) {
+	case reflect.TypeOf(io.NopCloser(nil)), reflect.TypeOf(io.NopCloser(new(strings.Reader))):
+		if inner, ok := reflect.ValueOf(body).Field(0).Interface().(io.Reader); ok {
+			return unwrap(inner)
+		}
+	}
+	return body
+}
+
+// extent returns what is left of r, and leaves it where it stands.
+func extent(r io.Seeker) (start, size int64) {
+	start, err := r.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return 0, 0 // a pipe or a terminal
+	}
+	end, _ := r.Seek(0, io.SeekEnd)    // what cannot say is copied
+	_, _ = r.Seek(start, io.SeekStart) // it has just been there
+	return start, end - start
+}
+
+func stat(r io.Reader) fs.FileInfo {
+	if file, ok := r.(fs.File); ok {
+		info, _ := file.Stat() // nil if it fails
+		return info
+	}
+	return nil
+}
+
+// ReadAt implements [io.ReaderAt].
+func (s *source) ReadAt(p []byte, offset int64) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closer == nil {
+		return 0, fs.ErrClosed
+	}
+	_, err := s.reader.Seek(offset, io.SeekStart)
+	if err == nil {
+		_, err = io.ReadFull(s.reader, p)
+	}
+	if err != nil {
+		return 0, Permanent(unreadable(err))
+	}
+	return len(p), nil
+}
+
+// unchanged fails if a file has been written to since the call began.
+func (s *source) unchanged() error {
+	if s.was == nil {
+		return nil
+	}
+	if now := stat(s.reader); now == nil || now.Size() != s.was.Size() || !now.ModTime().Equal(s.was.ModTime()) {
+		return errors.New("the request's body cannot be sent again: its file has changed")
+	}
+	return nil
+}
+
+// release closes the body. Nothing reads it afterwards, so the caller can reuse it.
+func (s *source) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closer != nil {
+		_ = s.closer.Close()
+		s.closer = nil
+	}
 }
 
 // hasOwnGetBody reports whether the caller has said how to read a large body again.

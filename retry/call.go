@@ -1,7 +1,6 @@
 package retry
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -61,23 +60,3 @@ func Permanent(err error) error {
 type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
-
-type observerKey struct{}
-
-// Observe returns a request editor that has *call filled in by the time that
-// the call returns, whether it succeeds or fails. Pass it to a single call.
-func Observe(call *Call) func(context.Context, *http.Request) error {
-	return func(_ context.Context, req *http.Request) error {
-		*req = *req.WithContext(context.WithValue(req.Context(), observerKey{}, call))
-		return nil
-	}
-}
-
-// takeObserver returns where to report a call, and a context from which calls
-// that the transport makes of its own cannot inherit that place.
-func takeObserver(ctx context.Context) (context.Context, *Call) {
-	if call, _ := ctx.Value(observerKey{}).(*Call); call != nil {
-		return context.WithValue(ctx, observerKey{}, nil), call
-	}
-	return ctx, new(Call)
-}

@@ -2,12 +2,9 @@ package retry
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strconv"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
@@ -33,59 +30,27 @@ type Config struct {
 	MaxInterval time.Duration
 }
 
-func (c Config) validate() error {
-	if c.MaxTries < 0 || min(c.MaxElapsed, c.InitialInterval, c.MaxInterval) < 0 {
-		return errors.New("no field of Config may be negative")
-	}
-	return nil
+// under returns c with the defaults and limits that apply under p.
+func (c Config) under(p *policy.Policy) Config {
+	c.MaxElapsed = min(cmp.Or(c.MaxElapsed, max(4*p.Lease, time.Minute)+p.Wait), p.TTL/2)
+	c.MaxInterval = cmp.Or(c.MaxInterval, max(5*time.Second, c.InitialInterval))
+	c.InitialInterval = min(cmp.Or(c.InitialInterval, 100*time.Millisecond), c.MaxInterval)
+	return c
 }
 
-// budget returns the MaxElapsed that applies under p.
-func (c Config) budget(p *policy.Policy) time.Duration {
-	return min(cmp.Or(c.MaxElapsed, max(4*p.Lease, time.Minute)+p.Wait), p.TTL/2)
-}
-
-// A pacer adds what the server last asked for to an exponential backoff. Were
-// Retry-After to replace the backoff, clients that were turned away together
-// would all return together, and "Retry-After: 0" would make them spin.
-type pacer struct {
-	backoff.ExponentialBackOff
-	least, retryAfter time.Duration
-}
-
-func (c Config) pacer(p *policy.Policy) *pacer {
-	longest := cmp.Or(c.MaxInterval, max(5*time.Second, c.InitialInterval))
-	pace := &pacer{ExponentialBackOff: backoff.ExponentialBackOff{
-		InitialInterval:     min(cmp.Or(c.InitialInterval, 100*time.Millisecond), longest),
-		MaxInterval:         longest,
-		Multiplier:          2,
-		RandomizationFactor: 0.5,
-	}}
-	if p.ReplayCurrentState {
-		pace.least = time.Second // Open Banking's read/write profile, under "Idempotency"
-	}
-	return pace
-}
-
-// NextBackOff implements [backoff.BackOff].
-func (p *pacer) NextBackOff() time.Duration {
-	wait := max(p.least, p.retryAfter) + p.ExponentialBackOff.NextBackOff()
-	p.retryAfter = 0
-	return wait
-}
+// never is a wait beyond any budget, yet safe to add to.
+const never = 1 << 32 * time.Second
 
 // retryAfter returns the wait that an answer asks for, as a date or in seconds, which
 // some servers give with a fraction.
 func retryAfter(h http.Header) time.Duration {
-	const longest = 1 << 32 * time.Second // beyond any budget, yet safe to add to
-
 	value := h.Get("Retry-After")
 	if date, err := http.ParseTime(value); err == nil {
-		return min(max(time.Until(date), 0), longest)
+		return min(max(time.Until(date), 0), never)
 	}
 	seconds, _ := strconv.ParseFloat(value, 64) // 0 for nonsense, infinity on overflow
 	if seconds > 0 {
-		return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
+		return time.Duration(min(seconds, never.Seconds()) * float64(time.Second))
 	}
 	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"testing"
 	"time"
@@ -16,16 +17,22 @@ import (
 )
 
 func TestAfterALostAnswerOnlyAReplayIsARefusal(t *testing.T) {
-	p, cfg := policy.Aeses.Policy(), retry.Config{MaxTries: 3, MaxInterval: time.Microsecond}
+	p, cfg := policy.Aeses.Policy(), retry.Config{MaxTries: 3, MaxInterval: time.Nanosecond}
 	var answers []http.HandlerFunc
+	client := wrap(t, doerFunc(func(req *http.Request) (*http.Response, error) {
+		w, next := httptest.NewRecorder(), answers[0]
+		if answers = answers[1:]; next == nil {
+			return nil, io.ErrUnexpectedEOF
+		}
+		next(w, req)
+		return w.Result(), nil
+	}), fakeURL, p, cfg)
 	for status := 300; status < 600; status++ {
 		plain, replay := answer(status, ""), answer(status, "", p.ReplayHeader, "true")
-		answers = append(answers, breakOff(1), plain, plain, breakOff(1), plain, replay)
-	}
-	server := script(t, answers...)
-	for status := 300; status < 600; status++ {
-		require.ErrorIs(t, server.charge(t, p, cfg).err, retry.ErrOutcomeUnknown, status)
-		if got := server.charge(t, p, cfg); status < 500 {
+		answers = []http.HandlerFunc{nil, plain, plain}
+		require.ErrorIs(t, post(t.Context(), t, client, fakeURL+"/charges").err, retry.ErrOutcomeUnknown, status)
+		answers = []http.HandlerFunc{nil, plain, replay}
+		if got := post(t.Context(), t, client, fakeURL+"/charges"); status < 500 {
 			require.Equal(t, status, got.status)
 		} else {
 			require.ErrorIs(t, got.err, retry.ErrOutcomeUnknown, status)

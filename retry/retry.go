@@ -46,7 +46,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/format/pathtemplate"
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 )
 
@@ -64,49 +67,44 @@ type Doer interface {
 // nil Policy is unmarked: list those whose path could be taken for a marked
 // one's, as /charges/search could for /charges/{id}.
 func Wrap(next Doer, server string, ops []policy.Operation, cfg Config) (Doer, error) {
-	if next == nil {
+	u, err := url.Parse(strings.TrimSuffix(server, "/") + "/")
+	switch {
+	case next == nil:
 		return nil, errors.New("retry: the Doer is nil")
+	case cfg.MaxTries < 0 || min(cfg.MaxElapsed, cfg.InitialInterval, cfg.MaxInterval) < 0:
+		return nil, errors.New("retry: no field of Config may be negative")
+	case err != nil || u.Scheme == "" || u.Host == "":
+		return nil, fmt.Errorf("retry: the server is %q, not a URL such as https://api.example.com", server)
 	}
-	if err := cfg.validate(); err != nil {
-		return nil, fmt.Errorf("retry: %w", err)
+	// This is how a generated client arrives at the start of its paths.
+	base := u.ResolveReference(&url.URL{Path: "./"}).EscapedPath()
+	c := &client{next: next}
+	for _, op := range ops {
+		marked, err := newOperation(op, cfg)
+		if err != nil {
+			return nil, fmt.Errorf("retry: the policy of %s: %w", op.ID, err)
+		}
+		c.routes.Add(op.Method, base+strings.TrimPrefix(op.Path, "/"), marked)
 	}
-	routes, err := newRouter(server, ops)
-	if err != nil {
-		return nil, fmt.Errorf("retry: %w", err)
-	}
-	return &client{next: next, routes: routes, cfg: cfg}, nil
+	return c, nil
 }
 
 type client struct {
 	next   Doer
-	routes *router
-	cfg    Config
+	routes pathtemplate.Table[*operation] // nil where it is unmarked
 }
 
 // Do implements [Doer].
 func (c *client) Do(req *http.Request) (*http.Response, error) {
 	ctx, report := takeObserver(req.Context())
 	req = req.Clone(ctx)
-	given := takeKey(req.Header)
-
-	op := c.routes.find(takePin(req))
+	given, op := takeKey(req.Header), c.routes.Find(takePin(req))
 	if op == nil {
 		*report = Call{Tries: 1}
 		preventResending(req)
 		return c.next.Do(req)
 	}
-
-	x := &exchange{next: c.next, op: op, req: req}
-	a, err := x.run(c.cfg, given)
-	*report = x.Call
-	if err != nil {
-		x.body.release()
-		return nil, x.failure(err)
-	}
-	if a.open {
-		a.Body = remainder{a.Body, x.body}
-	} else {
-		x.body.release()
-	}
-	return a.Response, nil
+	x := &exchange{Call: Call{Key: given}, next: c.next, op: op, req: req, inDoubt: given != ""}
+	defer func() { *report = x.Call }()
+	return x.finish(x.run())
 }

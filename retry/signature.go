@@ -33,14 +33,18 @@ func newSignature(p *policy.Policy, f policy.Failure) signature {
 
 // proves reports whether a can only be this error.
 func (s signature) proves(a *answer) bool {
-	return a.StatusCode == s.Status && s.own != "" && s.find(s.own, a) == s.ownText
+	return a.StatusCode == s.Status && s.own != "" && s.says(a, s.own, s.ownText)
 }
 
 // resembles reports whether a may be this error, which has no words of its own.
 func (s signature) resembles(a *answer) bool {
-	agrees := func(placeholder, text string) bool { return !s.has(placeholder) || s.find(placeholder, a) == text }
-	return a.StatusCode == s.Status && s.own == "" && agrees("$code", s.Code) &&
-		(s.has("$code") || agrees("$message", s.Message) && (len(s.headers) == 0 || s.hasHeaders(a)))
+	switch {
+	case a.StatusCode != s.Status || s.own != "":
+		return false
+	case s.has("$code"):
+		return s.says(a, "$code", s.Code)
+	}
+	return (!s.has("$message") || s.says(a, "$message", s.Message)) && (len(s.headers) == 0 || s.hasHeaders(a))
 }
 
 // hasHeaders reports whether the error has fixed headers, and a has them all.
@@ -54,36 +58,29 @@ func (s signature) hasHeaders(a *answer) bool {
 }
 
 func (s signature) has(placeholder string) bool {
-	return lookUp(placeholder, s.envelope, s.envelope) != nil
+	return holds(s.envelope, s.envelope, placeholder, placeholder)
 }
 
-// find returns what a has where the envelope has a placeholder, or nil.
-func (s signature) find(placeholder string, a *answer) any {
+// says reports whether a has a text, or nil for nothing, where the envelope has a placeholder.
+func (s signature) says(a *answer, placeholder string, text any) bool {
 	var doc any
 	_ = json.Unmarshal(a.head, &doc) // what is not JSON has nothing there
-	return lookUp(placeholder, s.envelope, doc)
+	return holds(s.envelope, doc, placeholder, text)
 }
 
-func lookUp(placeholder string, envelope, doc any) any {
+func holds(envelope, doc any, placeholder string, text any) (found bool) {
 	switch envelope := envelope.(type) {
 	case map[string]any:
 		members, _ := doc.(map[string]any)
 		for name, member := range envelope {
-			if found := lookUp(placeholder, member, members[name]); found != nil {
-				return found
-			}
+			found = found || holds(member, members[name], placeholder, text)
 		}
 	case []any:
 		items, _ := doc.([]any)
-		for i, item := range envelope[:min(len(envelope), len(items))] {
-			if found := lookUp(placeholder, item, items[i]); found != nil {
-				return found
-			}
-		}
-	case string:
-		if envelope == placeholder {
-			return doc
+		items = append(items, make([]any, len(envelope))...) // in case it is shorter
+		for i, item := range envelope {
+			found = found || holds(item, items[i], placeholder, text)
 		}
 	}
-	return nil
+	return found || envelope == placeholder && doc == text
 }

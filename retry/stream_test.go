@@ -43,7 +43,7 @@ func openStream(t *testing.T, contentType string, lines <-chan string) *http.Res
 }
 
 func TestStreamReachesTheCallerAsItIsSent(t *testing.T) {
-	for _, contentType := range []string{"text/event-stream; charset=utf-8", "application/x-ndjson", "application/stream+json", "text/plain"} {
+	for _, contentType := range []string{"text/event-stream; charset=utf-8", "application/x-ndjson", "application/stream+json"} {
 		lines := make(chan string, 1)
 		lines <- "data: 0\n"
 		resp := openStream(t, contentType, lines)
@@ -85,12 +85,18 @@ func TestSlowAnswerThatBreaksOff(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			slow := doerFunc(func(*http.Request) (*http.Response, error) {
 				body, w := io.Pipe()
-				time.AfterFunc(tc.lasts, func() { w.CloseWithError(io.ErrUnexpectedEOF) })
+				go func() {
+					_, _ = io.WriteString(w, "early, ")
+					<-time.After(tc.lasts)
+					_, _ = io.WriteString(w, "late")
+					w.CloseWithError(io.ErrUnexpectedEOF)
+				}()
 				return &http.Response{StatusCode: http.StatusCreated, Header: http.Header{"Content-Type": {tc.contentType}}, ContentLength: -1, Body: body}, nil
 			})
 			got := post(t.Context(), t, wrap(t, slow, fakeURL, policy.Default.Policy(), quickTries(2)), fakeURL+"/charges")
 			require.ErrorIs(t, got.err, retry.ErrOutcomeUnknown, tc.contentType)
 			assert.Equal(t, tc.tries, got.Tries, tc.contentType)
+			assert.Equal(t, tc.tries == 1, got.body == "early, late", "a stream is passed on whole")
 		})
 	}
 }

@@ -26,20 +26,26 @@ const (
 // An operation is a marked operation, and the means to read its answers.
 type operation struct {
 	policy.Operation
+	cfg      Config
 	newKey   func() string
 	passedOn sync.Map // the keys that are in doubt behind a redirect
 
 	inFlight, unavailable, unknown, unreplayable signature
 }
 
-func newOperation(op policy.Operation) (*operation, error) {
+// newOperation returns nil for one that is unmarked.
+func newOperation(op policy.Operation, cfg Config) (*operation, error) {
 	p := op.Policy
+	if p == nil {
+		return nil, nil
+	}
 	if err := p.Validate(); err != nil {
 		return nil, err
 	}
 	newKey, _ := keytext.Maker(p) // where no key fits, the generator has said so
 	return &operation{
 		Operation:    op,
+		cfg:          cfg.under(p),
 		newKey:       newKey,
 		inFlight:     newSignature(p, policy.InFlight),
 		unavailable:  newSignature(p, policy.Unavailable),
@@ -87,8 +93,7 @@ func (op *operation) isInFlight(a *answer) bool {
 	case a.StatusCode != s.Status:
 		return false
 	case s.has("$code"):
-		code := s.find("$code", a)
-		return code == s.Code || code == nil && byDraft
+		return s.says(a, "$code", s.Code) || byDraft && s.says(a, "$code", nil)
 	}
 	return byDraft || a.Header.Get("Retry-After") != "" && !op.unknown.hasHeaders(a) || s.proves(a) || s.hasHeaders(a)
 }

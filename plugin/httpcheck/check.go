@@ -11,12 +11,8 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 )
 
-// check says why op may not give the answer that was sent. Any other answer than an
-// error passes.
+// check says why op may not give the error that was sent.
 func (t *tap) check(req *http.Request, op *routers.Route, allowUndeclared bool) error {
-	if !t.failed() {
-		return nil
-	}
 	declared := op.Operation.Responses
 	if declared.Len() == 0 || declared.Status(t.status) == nil && declared.Default() == nil {
 		if allowUndeclared {

@@ -23,11 +23,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/format/pathtemplate"
 )
@@ -81,7 +84,15 @@ func Wrap(next http.Handler, spec *openapi3.T, cfg Config) (http.Handler, error)
 	if cfg.Report == nil {
 		cfg.Report = Log
 	}
-	c := &checker{Config: cfg, next: next, served: newTable(spec, cfg.BaseURL), bare: newTable(spec, "")}
+	c := &checker{Config: cfg, next: next}
+	for _, path := range slices.Sorted(maps.Keys(spec.Paths.Map())) {
+		item := spec.Paths.Value(path)
+		for method, op := range item.Operations() {
+			route := &routers.Route{Spec: spec, Path: path, PathItem: item, Method: method, Operation: op}
+			c.served.Add(method, strings.TrimSuffix(cfg.BaseURL, "/")+path, route)
+			c.bare.Add(method, path, route)
+		}
+	}
 	if len(c.served) == 0 {
 		return nil, errors.New("httpcheck: the spec has no operations")
 	}
@@ -91,42 +102,48 @@ func Wrap(next http.Handler, spec *openapi3.T, cfg Config) (http.Handler, error)
 type checker struct {
 	Config
 	next         http.Handler
-	served, bare table       // with the BaseURL, and without
-	confirmed    atomic.Bool // a request has shown that the BaseURL is right
+	served, bare pathtemplate.Table[*routers.Route] // with the BaseURL, and without
+	confirmed    atomic.Bool                        // a request has shown that the BaseURL is right
 }
 
 func (c *checker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	method, path := r.Method, pathtemplate.Split(r.URL.EscapedPath()) // before middleware changes them
+	method, path, query := r.Method, r.URL.EscapedPath(), "?"+r.URL.RawQuery // before middleware changes them
 	sent := &tap{ResponseWriter: w}
 	c.next.ServeHTTP(sent, r)
 
-	op := c.served.find(method, path)
-	if op == nil && routed(sent) && path[len(path)-1] == "" { // the router forgave a trailing slash
-		op = c.served.find(method, path[:len(path)-1])
+	// Any other answer than these shows that the router has the path.
+	routed := sent.status != http.StatusNotFound && sent.status != http.StatusMethodNotAllowed
+	op := c.served.Find(method, path+query)
+	if op == nil && routed { // it may have forgiven a trailing slash
+		op = c.served.Find(method, strings.TrimSuffix(path, "/")+query)
 	}
-	if op == nil {
-		c.doubtBaseURL(method, path, sent)
-		return
-	}
-	if routed(sent) {
+	if op != nil && routed {
 		c.confirmed.Store(true)
 	}
-	if err := sent.check(r, op, c.AllowUndeclared); err != nil {
+	var err error
+	switch {
+	case !sent.failed():
+	case op != nil:
+		err = sent.check(r, op, c.AllowUndeclared)
+	case routed && !c.confirmed.Load():
+		op, err = c.findElsewhere(method, path)
+	}
+	if err != nil {
 		c.Report(Mismatch{Method: op.Method, Path: op.Path, Status: sent.status, Err: err})
 	}
 }
 
-// routed reports whether the answer is other than a router's for a path that it lacks.
-func routed(sent *tap) bool {
-	return sent.status != http.StatusNotFound && sent.status != http.StatusMethodNotAllowed
-}
+// findElsewhere fails if some end of path is an operation's.
+func (c *checker) findElsewhere(method, path string) (*routers.Route, error) {
+	const longestBase = 256 // so that a long path takes no quadratic time
 
-func (c *checker) doubtBaseURL(method string, path []string, sent *tap) {
-	if c.confirmed.Load() || !sent.failed() || !routed(sent) {
-		return
+	for i := range min(len(path), longestBase) {
+		if path[i] != '/' {
+			continue
+		}
+		if op := c.bare.Find(method, path[i:]); op != nil {
+			return op, fmt.Errorf("it cannot be checked: it was served under %q, and Config.BaseURL is %q", path[:i], c.BaseURL)
+		}
 	}
-	if op, prefix := c.bare.findUnderPrefix(method, path); op != nil {
-		err := fmt.Errorf("it cannot be checked: it was served under %q, and Config.BaseURL is %q", prefix, c.BaseURL)
-		c.Report(Mismatch{Method: op.Method, Path: op.Path, Status: sent.status, Err: err})
-	}
+	return nil, nil
 }

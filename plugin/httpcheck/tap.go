@@ -14,8 +14,6 @@ import (
 // maxBody is the most that is kept of an answer, compressed or not.
 const maxBody = 1 << 20
 
-var errTooLarge = errors.New("it is larger than 1 MiB")
-
 // A tap passes an answer on as it comes, and keeps a copy if it is an error.
 type tap struct {
 	http.ResponseWriter
@@ -71,21 +69,16 @@ func (t *tap) content() (body []byte, err error) {
 	switch encoding := t.header.Get("Content-Encoding"); {
 	case encoding == "" || len(t.body) > maxBody:
 		body = t.body
-	case encoding == "gzip":
-		body, err = gunzip(t.body)
-	default:
+	case encoding != "gzip":
 		err = fmt.Errorf("its Content-Encoding is %q, not gzip", encoding)
+	default:
+		var plain io.Reader
+		if plain, err = gzip.NewReader(bytes.NewReader(t.body)); err == nil {
+			body, err = io.ReadAll(io.LimitReader(plain, maxBody+1))
+		}
 	}
 	if len(body) > maxBody {
-		return nil, errTooLarge
+		return nil, errors.New("it is larger than 1 MiB")
 	}
 	return body, err
-}
-
-func gunzip(compressed []byte) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(r, maxBody+1))
 }

@@ -2,6 +2,7 @@
 package pathtemplate
 
 import (
+	"cmp"
 	"math"
 	"net/url"
 	"regexp"
@@ -18,22 +19,6 @@ func Rewrite(template, spelling string) string {
 	return parameter.ReplaceAllString(template, spelling)
 }
 
-// A Template matches the paths of one operation.
-type Template []segment
-
-// Parse reads a template. It leaves out a query or fragment, by which some specs
-// keep two operations on one path apart.
-func Parse(template string) Template {
-	if end := strings.IndexAny(template, "?#"); end >= 0 {
-		template = template[:end]
-	}
-	var t Template
-	for _, s := range Split(template) {
-		t = append(t, parseSegment(s))
-	}
-	return t
-}
-
 // Split returns the segments of an escaped path, unescaped. Splitting first keeps a
 // parameter that holds a slash in one piece.
 func Split(path string) []string {
@@ -46,15 +31,74 @@ func Split(path string) []string {
 	return segments
 }
 
-// Match reports whether a path, as [Split] returns it, is one of t's.
-func (t Template) Match(path []string) bool {
-	return slices.EqualFunc(t, path, segment.matches)
+// A Table finds the operation that a request is for.
+type Table[T any] []entry[T]
+
+type entry[T any] struct {
+	method   string
+	segments []segment
+	variant
+	operation T
 }
 
-// Compare orders templates so that, of two that match a path, the more specific
-// comes first.
-func Compare(a, b Template) int {
-	return slices.CompareFunc(a, b, func(a, b segment) int { return b.weight - a.weight })
+// Add enters an operation.
+func (t *Table[T]) Add(method, template string, operation T) {
+	path, v := parse(template)
+	e := entry[T]{method: method, variant: v, operation: operation}
+	for _, s := range path {
+		e.segments = append(e.segments, parseSegment(s))
+	}
+	*t = append(*t, e)
+}
+
+// Find returns the most specific operation at an escaped path, or the zero value. A
+// query and a fragment may follow the path, and choose among its operations.
+func (t Table[T]) Find(method, target string) (operation T) {
+	path, sent := parse(target)
+	var atPath, asked []entry[T]
+	for _, e := range t {
+		if e.method == method && slices.EqualFunc(e.segments, path, segment.matches) {
+			if atPath = append(atPath, e); e.variant.matches(sent) {
+				asked = append(asked, e)
+			}
+		}
+	}
+	if len(asked) == 0 {
+		asked = atPath
+	}
+	if len(asked) == 0 {
+		return operation
+	}
+	return slices.MaxFunc(asked, func(a, b entry[T]) int {
+		return cmp.Or(slices.CompareFunc(a.segments, b.segments, func(a, b segment) int { return a.weight - b.weight }), a.size()-b.size())
+	}).operation
+}
+
+// A variant is the query and fragment by which some specs keep the operations of
+// one path apart, as in /jobs?action=start and /jobs#stop. A generated client leaves
+// both in the request's URL.
+type variant struct {
+	query    url.Values
+	fragment string
+}
+
+func parse(target string) (path []string, v variant) {
+	target, v.fragment, _ = strings.Cut(target, "#")
+	target, query, _ := strings.Cut(target, "?")
+	v.query, _ = url.ParseQuery(query) // a pair that does not parse asks for nothing
+	return Split(target), v
+}
+
+func (v variant) size() int { return len(v.query) + min(len(v.fragment), 1) }
+
+func (v variant) matches(sent variant) bool {
+	for name, values := range v.query {
+		isParameter := strings.Contains(values[0], "{")
+		if !sent.query.Has(name) || !isParameter && !slices.Contains(sent.query[name], values[0]) {
+			return false
+		}
+	}
+	return v.fragment == "" || v.fragment == sent.fragment
 }
 
 // A segment is the part of a template between two slashes.

@@ -12,18 +12,20 @@ func TestRewrite(t *testing.T) {
 	assert.Equal(t, "/a/:id/:b/:c:run", pathtemplate.Rewrite("/a/{id}/{.b*}/{;c}:run", ":$1"))
 }
 
-func TestMatch(t *testing.T) {
-	file := pathtemplate.Parse("/files/{name}.{ext*}?action=copy")
-	for path, want := range map[string]bool{
-		"/files/a.txt": true, "/files/a%2Fb.txt": true, "/files/a/b.txt": false, "/files/a": false, "/files/a.txt/": false,
+func TestTheMostSpecificOperationIsFound(t *testing.T) {
+	var table pathtemplate.Table[string]
+	for _, template := range []string{
+		"/{kind}/search", "/jobs/{id}", "/jobs/{id}:cancel", "/jobs/search", "/files/{name}.{ext*}?action=copy",
+		"/jobs", "/jobs?action=start", "/jobs?copy={id}", "/jobs#stop",
 	} {
-		assert.Equal(t, want, file.Match(pathtemplate.Split(path)), path)
+		table.Add("POST", template, template)
 	}
-}
-
-func TestTheMoreSpecificComesFirst(t *testing.T) {
-	order := []string{"/jobs/search", "/jobs/{id}:cancel", "/jobs/{id}", "/{kind}/search"}
-	for i := 1; i < len(order); i++ {
-		assert.Negative(t, pathtemplate.Compare(pathtemplate.Parse(order[i-1]), pathtemplate.Parse(order[i])), order[i])
+	for target, want := range map[string]string{
+		"/jobs/search": "/jobs/search", "/jobs/1:cancel": "/jobs/{id}:cancel", "/jobs/a%2Fb": "/jobs/{id}", "/tasks/search": "/{kind}/search",
+		"/files/a.txt": "/files/{name}.{ext*}?action=copy", "/files/a/b.txt": "", "/files/a": "", "/files/a.txt/": "",
+		"/jobs?action=end": "/jobs", "/jobs?a=b&action=start": "/jobs?action=start", "/jobs?copy=7": "/jobs?copy={id}", "/jobs?#stop": "/jobs#stop",
+	} {
+		assert.Equal(t, want, table.Find("POST", target), target)
+		assert.Empty(t, table.Find("PUT", target))
 	}
 }

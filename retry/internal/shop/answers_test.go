@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oapi-idempotency/oapi-idempotency/plugin"
-	"github.com/oapi-idempotency/oapi-idempotency/policy"
 	"github.com/oapi-idempotency/oapi-idempotency/retry"
 	"github.com/oapi-idempotency/oapi-idempotency/retry/internal/shop"
 	"github.com/oapi-idempotency/oapi-idempotency/store/memstore"
@@ -34,51 +33,6 @@ func (s *shopServer) serve(w http.ResponseWriter, r *http.Request) { s.Config.Ha
 func (s *shopServer) loseAnswer(w http.ResponseWriter, r *http.Request) {
 	s.serve(httptest.NewRecorder(), r)
 	hangUp(w, r)
-}
-
-func TestDeleteWhoseRetryFindsNothingToLoad(t *testing.T) {
-	var deleted atomic.Bool
-	load := func(next echo.HandlerFunc) echo.HandlerFunc {
-		return func(c echo.Context) error {
-			if deleted.Load() {
-				return echo.ErrNotFound
-			}
-			return next(c)
-		}
-	}
-	server := openShop(t, memstore.New(), plugin.Routes{Before: []echo.MiddlewareFunc{load}}, func(c echo.Context, _ int, _ run) error {
-		deleted.Store(true)
-		return c.NoContent(http.StatusNoContent)
-	})
-	_, err := shopClient(t, front(t, server.loseAnswer, server.serve)).CancelOrderWithResponse(t.Context(), "1", nil)
-	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
-	assert.Len(t, server.runs(), 1)
-}
-
-func TestHandlersRefusalOfARetryIsReturned(t *testing.T) {
-	server := openShop(t, memstore.New(), plugin.Routes{}, statuses(402))
-	resp, err := shopClient(t, front(t, hangUp, server.serve)).CreateOrderWithResponse(t.Context(), tea)
-	require.NoError(t, err)
-	assert.Equal(t, http.StatusPaymentRequired, resp.StatusCode())
-	assert.Len(t, server.runs(), 1)
-}
-
-func TestRetryThatADeployMakesLookReused(t *testing.T) {
-	records := memstore.New()
-	before := openShop(t, records, plugin.Routes{}, statuses(201))
-
-	p, err := plugin.New(plugin.Config{Store: records, Scope: plugin.SingleTenant})
-	require.NoError(t, err)
-	defer func() { assert.NoError(t, p.Shutdown(t.Context())) }()
-	ignoring, after := policy.Default.Policy(), echo.New()
-	ignoring.Ignore = []string{"/item"}
-	ops := []policy.Operation{{ID: "createOrder", Method: http.MethodPost, Path: "/orders", Route: "/orders", Policy: ignoring}}
-	require.NoError(t, p.Register(after, plugin.Routes{}, ops, func(e *echo.Echo) { e.POST("/orders", before.CreateOrder) }))
-
-	_, err = shopClient(t, front(t, before.loseAnswer, after.ServeHTTP)).CreateOrderWithResponse(t.Context(), tea)
-	require.ErrorIs(t, err, retry.ErrOutcomeUnknown)
-	require.ErrorContains(t, err, "400 Bad Request")
-	assert.Len(t, before.runs(), 1)
 }
 
 func TestHandlerThatRedirects(t *testing.T) {

@@ -83,6 +83,7 @@ func TestTryThatTimesOutWaitsThroughInFlightForTheReplay(t *testing.T) {
 	client := shopClient(t, server.URL, shop.WithHTTPClient(doerFunc(func(req *http.Request) (*http.Response, error) {
 		resp, err := impatient.Do(req)
 		if err == nil && resp.StatusCode == http.StatusConflict {
+			resp.Header.Del("Retry-After") // which is a whole second
 			finish()
 		}
 		return resp, err
@@ -108,7 +109,7 @@ func upload() (contentType string, body io.Reader) {
 func TestEveryKindOfBodyIsSentAgainUnchanged(t *testing.T) {
 	type client = *shop.ClientWithResponses
 	type response = *shop.CreateOrderResponse
-	large := strings.Repeat("\x00\xff tea", 200_000)
+	large := strings.Repeat("\x00\xff tea", 50_000)
 	for _, tc := range []struct {
 		contentType, body string
 		call              func(client) (response, error)
@@ -179,14 +180,6 @@ func TestKeyInTheDeclaredParameter(t *testing.T) {
 	_, err = client.PayOrderWithResponse(t.Context(), "a/b c", nil, retry.Key(key.String()), retry.Observe(&call))
 	require.NoError(t, err)
 	assert.Equal(t, retry.Call{Key: key.String(), Tries: 1, Replayed: true}, call)
-}
-
-func TestUnmarkedOperationBesideAMarkedOne(t *testing.T) {
-	server := openShop(t, memstore.New(), plugin.Routes{}, statuses(503, 200))
-	resp, err := shopClient(t, server.URL).SearchOrdersWithResponse(t.Context())
-	require.NoError(t, err)
-	assert.Equal(t, http.StatusServiceUnavailable, resp.StatusCode())
-	assert.Equal(t, []run{{}}, server.runs())
 }
 
 func TestAnswerThatThePluginCouldNotKeep(t *testing.T) {

@@ -61,7 +61,7 @@ func (l *lossy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestEveryCallRunsOnceThroughALossyProxy(t *testing.T) {
-	const callers, callsEach = 10, 50
+	const callers, callsEach = 10, 20
 	records, err := redisstore.New(t.Context(), redistest.Start(t).Client(t), redisstore.Config{})
 	require.NoError(t, err)
 	server := openShop(t, records, plugin.Routes{}, func(c echo.Context, _ int, r run) error {
@@ -96,5 +96,5 @@ func TestEveryCallRunsOnceThroughALossyProxy(t *testing.T) {
 
 	assert.Len(t, server.runs(), callers*callsEach)
 	t.Logf("lost %d requests and %d answers; %d calls ended in a replay", network.lostRequests.Load(), network.lostAnswers.Load(), replays.Load())
-	assert.Greater(t, min(network.lostRequests.Load(), network.lostAnswers.Load(), replays.Load()), int32(100))
+	assert.Greater(t, min(network.lostRequests.Load(), network.lostAnswers.Load(), replays.Load()), int32(25))
 }

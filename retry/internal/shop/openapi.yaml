@@ -53,11 +53,6 @@ paths:
       operationId: createQuote
       x-idempotency: {profile: ietf}
       responses: *anything
-  /shipments:
-    post:
-      operationId: createShipment
-      x-idempotency: {wait: 30s}
-      responses: *anything
   /transfers:
     post:
       operationId: createTransfer

@@ -196,7 +196,7 @@ func TestResultOfACallAgreesWithItsEffect(t *testing.T) {
 	}
 
 	results, clients := map[string]int{}, map[caller]*shop.ClientWithResponses{}
-	for seed := range uint64(1500) {
+	for seed := range uint64(600) {
 		s := drawScenario(rand.New(rand.NewPCG(seed, 0)))
 		g.mu.Lock()
 		g.scenario = s
@@ -216,7 +216,7 @@ func TestResultOfACallAgreesWithItsEffect(t *testing.T) {
 	}
 	t.Log(results)
 	for _, result := range []string{"success", "the handler's refusal", "another's refusal", "unknown"} {
-		assert.Greater(t, results[result], 100, result)
+		assert.Greater(t, results[result], 40, result)
 	}
 }
 

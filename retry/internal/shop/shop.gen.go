@@ -174,9 +174,6 @@ type ClientInterface interface {
 	// Takes a body of the `application/x-www-form-urlencoded` content type.
 	CreateRefundWithFormdataBody(ctx context.Context, body CreateRefundFormdataRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error)
 
-	// CreateShipment performs a POST /shipments (the `CreateShipment` operationId) request.
-	CreateShipment(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
-
 	// CreateTransfer performs a POST /transfers (the `CreateTransfer` operationId) request.
 	CreateTransfer(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error)
 }
@@ -333,19 +330,6 @@ func (c *Client) CreateRefund(ctx context.Context, body CreateRefundJSONRequestB
 // Takes a body of the `application/x-www-form-urlencoded` content type.
 func (c *Client) CreateRefundWithFormdataBody(ctx context.Context, body CreateRefundFormdataRequestBody, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewCreateRefundRequestWithFormdataBody(c.Server, body)
-	if err != nil {
-		return nil, err
-	}
-	req = req.WithContext(ctx)
-	if err := c.applyEditors(ctx, req, reqEditors); err != nil {
-		return nil, err
-	}
-	return c.Client.Do(req)
-}
-
-// CreateShipment performs a POST /shipments (the `CreateShipment` operationId) request.
-func (c *Client) CreateShipment(ctx context.Context, reqEditors ...RequestEditorFn) (*http.Response, error) {
-	req, err := NewCreateShipmentRequest(c.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -688,33 +672,6 @@ func NewCreateRefundRequestWithBody(server string, contentType string, body io.R
 	return req, nil
 }
 
-// NewCreateShipmentRequest constructs an http.Request for the CreateShipment method
-func NewCreateShipmentRequest(server string) (*http.Request, error) {
-	var err error
-
-	serverURL, err := url.Parse(server)
-	if err != nil {
-		return nil, err
-	}
-
-	operationPath := "/shipments"
-	if operationPath[0] == '/' {
-		operationPath = "." + operationPath
-	}
-
-	queryURL, err := serverURL.Parse(operationPath)
-	if err != nil {
-		return nil, err
-	}
-
-	req, err := http.NewRequest(http.MethodPost, queryURL.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-
-	return req, nil
-}
-
 // NewCreateTransferRequest constructs an http.Request for the CreateTransfer method
 func NewCreateTransferRequest(server string) (*http.Request, error) {
 	var err error
@@ -843,11 +800,6 @@ type ClientWithResponsesInterface interface {
 	// CreateRefundWithFormdataBodyWithResponse performs a POST /refunds (the `CreateRefund` operationId) request.
 	// Takes a body of the `application/x-www-form-urlencoded` content type, and returns a wrapper object for the known response body format(s).
 	CreateRefundWithFormdataBodyWithResponse(ctx context.Context, body CreateRefundFormdataRequestBody, reqEditors ...RequestEditorFn) (*CreateRefundResponse, error)
-
-	// CreateShipmentWithResponse performs a POST /shipments (the `CreateShipment` operationId) request.
-	//
-	// Returns a wrapper object for the known response body format(s).
-	CreateShipmentWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*CreateShipmentResponse, error)
 
 	// CreateTransferWithResponse performs a POST /transfers (the `CreateTransfer` operationId) request.
 	//
@@ -1127,40 +1079,6 @@ func (r CreateRefundResponse) ContentType() string {
 	return ""
 }
 
-type CreateShipmentResponse struct {
-	Body         []byte
-	HTTPResponse *http.Response
-}
-
-// GetBody returns the raw response body bytes
-func (r CreateShipmentResponse) GetBody() []byte {
-	return r.Body
-}
-
-// Status returns HTTPResponse.Status
-func (r CreateShipmentResponse) Status() string {
-	if r.HTTPResponse != nil {
-		return r.HTTPResponse.Status
-	}
-	return http.StatusText(0)
-}
-
-// StatusCode returns HTTPResponse.StatusCode
-func (r CreateShipmentResponse) StatusCode() int {
-	if r.HTTPResponse != nil {
-		return r.HTTPResponse.StatusCode
-	}
-	return 0
-}
-
-// ContentType is a convenience method to retrieve the Content-Type value from the HTTP response headers
-func (r CreateShipmentResponse) ContentType() string {
-	if r.HTTPResponse != nil {
-		return r.HTTPResponse.Header.Get("Content-Type")
-	}
-	return ""
-}
-
 type CreateTransferResponse struct {
 	Body         []byte
 	HTTPResponse *http.Response
@@ -1325,17 +1243,6 @@ func (c *ClientWithResponses) CreateRefundWithFormdataBodyWithResponse(ctx conte
 	return ParseCreateRefundResponse(rsp)
 }
 
-// CreateShipmentWithResponse performs a POST /shipments (the `CreateShipment` operationId) request.
-//
-// Returns a wrapper object for the known response body format(s).
-func (c *ClientWithResponses) CreateShipmentWithResponse(ctx context.Context, reqEditors ...RequestEditorFn) (*CreateShipmentResponse, error) {
-	rsp, err := c.CreateShipment(ctx, reqEditors...)
-	if err != nil {
-		return nil, err
-	}
-	return ParseCreateShipmentResponse(rsp)
-}
-
 // CreateTransferWithResponse performs a POST /transfers (the `CreateTransfer` operationId) request.
 //
 // Returns a wrapper object for the known response body format(s).
@@ -1475,22 +1382,6 @@ func ParseCreateRefundResponse(rsp *http.Response) (*CreateRefundResponse, error
 	return response, nil
 }
 
-// ParseCreateShipmentResponse parses an HTTP response from a CreateShipmentWithResponse call
-func ParseCreateShipmentResponse(rsp *http.Response) (*CreateShipmentResponse, error) {
-	bodyBytes, err := io.ReadAll(rsp.Body)
-	defer func() { _ = rsp.Body.Close() }()
-	if err != nil {
-		return nil, err
-	}
-
-	response := &CreateShipmentResponse{
-		Body:         bodyBytes,
-		HTTPResponse: rsp,
-	}
-
-	return response, nil
-}
-
 // ParseCreateTransferResponse parses an HTTP response from a CreateTransferWithResponse call
 func ParseCreateTransferResponse(rsp *http.Response) (*CreateTransferResponse, error) {
 	bodyBytes, err := io.ReadAll(rsp.Body)
@@ -1533,9 +1424,6 @@ type ServerInterface interface {
 
 	// (POST /refunds)
 	CreateRefund(ctx echo.Context) error
-
-	// (POST /shipments)
-	CreateShipment(ctx echo.Context) error
 
 	// (POST /transfers)
 	CreateTransfer(ctx echo.Context) error
@@ -1696,15 +1584,6 @@ func (w *ServerInterfaceWrapper) CreateRefund(ctx echo.Context) error {
 	return err
 }
 
-// CreateShipment converts echo context to params.
-func (w *ServerInterfaceWrapper) CreateShipment(ctx echo.Context) error {
-	var err error
-
-	// Invoke the callback with all the unmarshaled arguments
-	err = w.Handler.CreateShipment(ctx)
-	return err
-}
-
 // CreateTransfer converts echo context to params.
 func (w *ServerInterfaceWrapper) CreateTransfer(ctx echo.Context) error {
 	var err error
@@ -1768,7 +1647,6 @@ func RegisterUnprotectedHandlersWithOptions(router EchoRouter, si ServerInterfac
 	router.POST(options.BaseURL+"/coupons", wrapper.CreateCoupon, options.OperationMiddlewares["createCoupon"]...)
 	router.POST(options.BaseURL+"/receipts", wrapper.CreateReceipt, options.OperationMiddlewares["createReceipt"]...)
 	router.POST(options.BaseURL+"/quotes", wrapper.CreateQuote, options.OperationMiddlewares["createQuote"]...)
-	router.POST(options.BaseURL+"/shipments", wrapper.CreateShipment, options.OperationMiddlewares["createShipment"]...)
 	router.POST(options.BaseURL+"/transfers", wrapper.CreateTransfer, options.OperationMiddlewares["createTransfer"]...)
 	router.POST(options.BaseURL+"/refunds", wrapper.CreateRefund, options.OperationMiddlewares["createRefund"]...)
 

@@ -262,7 +262,6 @@ func idempotentOperations() []policy.Operation {
 		{ID: "createQuote", Method: "POST", Path: "/quotes", Route: "/quotes", API: "Shop", Policy: policy5, NoHTML: true},
 		{ID: "createReceipt", Method: "POST", Path: "/receipts", Route: "/receipts", API: "Shop", Policy: policy2},
 		{ID: "createRefund", Method: "POST", Path: "/refunds", Route: "/refunds", API: "Shop", Policy: policy6, NoHTML: true},
-		{ID: "createShipment", Method: "POST", Path: "/shipments", Route: "/shipments", API: "Shop", Policy: policy2, NoHTML: true},
 		{ID: "createTransfer", Method: "POST", Path: "/transfers", Route: "/transfers", API: "Shop", Policy: policy7, NoHTML: true},
 	}
 }

@@ -52,7 +52,7 @@ type shopServer struct {
 	ran []run
 }
 
-func openShop(t testing.TB, records store.Store, routes plugin.Routes, respond func(echo.Context, int, run) error) *shopServer {
+func openShop(t *testing.T, records store.Store, routes plugin.Routes, respond func(echo.Context, int, run) error) *shopServer {
 	t.Helper()
 	p, err := plugin.New(plugin.Config{Store: records, Scope: plugin.SingleTenant})
 	require.NoError(t, err)
@@ -107,8 +107,6 @@ func (s *shopServer) CreateReceipt(c echo.Context) error { return s.CreateOrder(
 
 func (s *shopServer) CreateRefund(c echo.Context) error { return s.handle(c, "") }
 
-func (s *shopServer) CreateShipment(c echo.Context) error { return s.CreateOrder(c) }
-
 func (s *shopServer) CreateTransfer(c echo.Context) error { return s.CreateOrder(c) }
 
 func (s *shopServer) CreateQuote(c echo.Context) error { return s.CreateOrder(c) }
@@ -120,7 +118,7 @@ func statuses(list ...int) func(echo.Context, int, run) error {
 	}
 }
 
-func shopClient(t testing.TB, url string, opts ...shop.ClientOption) *shop.ClientWithResponses {
+func shopClient(t *testing.T, url string, opts ...shop.ClientOption) *shop.ClientWithResponses {
 	t.Helper()
 	client, err := shop.NewIdempotentClient(url, quick, opts...)
 	require.NoError(t, err)
