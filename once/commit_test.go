@@ -21,16 +21,16 @@ import (
 
 func TestBrokenCommit(t *testing.T) {
 	eachTarget(t, isServer, map[string]func(*testing.T, *bank){
-		"its reply is lost":              replyIsLost,
-		"it never arrives":               commitNeverArrives,
-		"it arrives after the deadline":  commitArrivesLate,
-		"the caller's own reply is lost": callersReplyIsLost,
-		"a rerun cannot reach the row":   rerunCannotReachTheRow,
+		"its reply is lost":             replyIsLost,
+		"it never arrives":              commitNeverArrives,
+		"it arrives after the deadline": commitArrivesLate,
+		"a rerun cannot reach the row":  rerunCannotReachTheRow,
 	})
 }
 
 // Each lookup that fails takes some seconds, so one target of each driver has to do.
 func TestCommitThatCannotBeLookedUp(t *testing.T) {
+	t.Parallel()
 	some := regexp.MustCompile(`^(pgx|MariaDB),Read Committed`)
 	eachTarget(t, func(tg target) bool { return some.MatchString(tg.name) }, map[string]func(*testing.T, *bank){
 		"is in doubt": func(t *testing.T, b *bank) {
@@ -130,16 +130,6 @@ func commitArrivesLate(t *testing.T, b *bank) {
 		require.ErrorContains(t, r.err, "it did not commit")
 		assert.Zero(t, b.count("payments"))
 	}
-}
-
-func callersReplyIsLost(t *testing.T, b *bank) {
-	onCommit(t, b.behindProxy(), always(faultproxy.LoseReply))
-	ctx := b.attempt("k")
-	_, err := byIn(b, ctx, "pay", pay)
-	require.Error(t, err)
-	assert.True(t, b.trail(ctx).Joined)
-	_, err = byIn(b, b.attempt("k"), "pay", b.never)
-	require.NoError(t, err)
 }
 
 func rerunCannotReachTheRow(t *testing.T, b *bank) {

@@ -75,14 +75,16 @@ func TestStepIsNotDoneBeforeItsStandbyHasIt(t *testing.T) {
 		b.waits(step)
 		steps = append(steps, step)
 	}
-	b := plainBank(t, openPgx(t, db))
-	step := background(func() (int, error) { return b.do(b.attempt(newName()), "pay", insert) })
-	waiters(4)
-	watcher.must(`SELECT pg_cancel_backend((SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep' ORDER BY query_start DESC LIMIT 1))`)
-	require.Eventually(t, func() bool { return watcher.count("payments") == 4 }, time.Minute, time.Millisecond, "and so is one that an operator cancels")
-	waiters(4)
-	b.waits(step)
-	steps = append(steps, step)
+	for _, mode := range []string{"cache_statement", "exec", "simple_protocol"} {
+		b := plainBank(t, openPgx(t, db, "default_query_exec_mode="+mode))
+		step := background(func() (int, error) { return b.do(b.attempt(newName()), "pay", insert) })
+		steps = append(steps, step)
+		waiters(len(steps))
+		watcher.must(`SELECT pg_cancel_backend((SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep' ORDER BY query_start DESC LIMIT 1))`)
+		require.Eventually(t, func() bool { return watcher.count("payments") == len(steps) }, time.Minute, time.Millisecond, "and so is one that an operator cancels")
+		waiters(len(steps))
+		b.waits(step)
+	}
 
 	standbys("")
 	for _, step := range steps {

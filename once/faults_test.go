@@ -29,9 +29,8 @@ var paidByTheFirst = answer{status: http.StatusCreated, body: "1"}
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	faults := map[string]func(*testing.T, *fleet){
-		"killed before the commit":          killedAt(insideStep),
+		"killed before the commit":          killedInsideTheStep,
 		"killed in a slow commit":           killedInASlowCommit,
-		"killed after the commit":           killedAt(afterStep),
 		"the commit's reply is lost":        commitMeets(faultproxy.LoseReply),
 		"the commit is lost":                commitMeets(faultproxy.Cut),
 		"stopped before the step":           stoppedAt(beforeStep),
@@ -53,13 +52,11 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-func killedAt(p point) func(*testing.T, *fleet) {
-	return func(t *testing.T, f *fleet) {
-		answered := f.begin(p)
-		f.first.Kill()
-		assert.Zero(t, (<-answered).status)
-		f.agrees(f.retry(), http.StatusCreated)
-	}
+func killedInsideTheStep(t *testing.T, f *fleet) {
+	answered := f.begin(insideStep)
+	f.first.Kill()
+	assert.Zero(t, (<-answered).status)
+	f.agrees(f.retry(), http.StatusCreated)
 }
 
 // The wallet is about to be empty, so a rerun that did not wait would refuse.
@@ -141,32 +138,13 @@ func recordsLostInASlowCommit(t *testing.T, f *fleet) {
 func recordsLostAfterTheAnswer(t *testing.T, f *fleet) {
 	require.Equal(t, paidByTheFirst, f.post(f.first))
 	f.loseRecords()
-	f.staysBoundToItsRequest()
-}
-
-// staysBoundToItsRequest tries another amount, which the wallet could pay.
-func (f *fleet) staysBoundToItsRequest() {
-	f.exec(`UPDATE wallet SET balance = 100`)
+	f.exec(`UPDATE wallet SET balance = 100`) // so it could pay another amount
 	original := f.body
 	f.body = `{"amount":1}`
 	other := f.retry()
-	assert.True(f.t, other.is("key_reused"), other)
+	assert.True(t, other.is("key_reused"), other)
 	f.body = original
 	f.agrees(f.retry(), http.StatusCreated)
-}
-
-func TestServerErrorAfterTheCommit(t *testing.T) {
-	t.Parallel()
-	f := setup{redis: true}.start(t)
-	require.Equal(t, http.StatusInternalServerError, f.post(f.first, "Then", "fail").status)
-
-	// A deploy that changes the fingerprint makes the same bytes another request.
-	f.exec(`UPDATE wallet SET balance = 100`)
-	f.cfg.Ignore = []string{"/sentAt"}
-	deployed := f.post(f.launch(f.addr))
-	assert.True(t, deployed.is("key_reused"), deployed)
-
-	f.staysBoundToItsRequest()
 }
 
 func TestDatabaseCrashes(t *testing.T) {

@@ -72,7 +72,7 @@ func (s setup) onMariaDB(t *testing.T, db mysqltest.Database) *fleet {
 func (s setup) open(f *fleet, dialect sqlonce.Dialect) *fleet {
 	t := f.t
 	f.pool.(sqlPool).SetMaxIdleConns(0) // the database may be restarted
-	f.body = `{"amount":100,"sentAt":1}`
+	f.body = `{"amount":100}`
 	f.cfg = shopConfig{Dialect: dialect, Records: f.source(f.addr), Joins: s.joins, Keeps5xx: s.keeps5xx}
 	if s.redis {
 		f.redis = redistest.StartReal(t)

@@ -133,6 +133,7 @@ func TestStepAfterOneThatFailedInAnOpenTransaction(t *testing.T) {
 
 // There a read keeps the row locked, whatever becomes of the step.
 func TestStepBesideTheRequestsOwnSerializableTransaction(t *testing.T) {
+	t.Parallel()
 	eachTarget(t, func(tg target) bool { return tg.dialect == sqlonce.MySQL }, map[string]func(*testing.T, *bank){
 		"says so, and ends no session": func(t *testing.T, b *bank) {
 			b.configure(sqlonce.Config{Patience: time.Second})

@@ -6,12 +6,9 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"fmt"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
@@ -146,8 +143,13 @@ func TestStepChecksItsOwnerInTheStoresDatabase(t *testing.T) {
 	records, err := pgstore.New(t.Context(), pool, pgstore.Config{})
 	require.NoError(t, err)
 	t.Cleanup(records.Close)
-	for where, renewals := range map[pgtest.Database]int32{db: 0, pgtest.Shared(t).Database(t): 1} {
-		b, counted := plainBank(t, openPgx(t, where)), &tally{Store: records}
+	for where, renewals := range map[pgxPool]int32{
+		openPgx(t, db).(pgxPool): 0,
+		openPgx(t, db, "default_query_exec_mode=simple_protocol").(pgxPool): 0,
+		openPgx(t, pgtest.Shared(t).Database(t)).(pgxPool):                  1,
+	} {
+		b, counted := plainBank(t, where), &tally{Store: records}
+		b.must(`DELETE FROM payments`)
 		post := newRoute(t, counted, b.face())
 		meanwhile := func(change string) int {
 			calls := 0
@@ -168,35 +170,6 @@ func TestStepChecksItsOwnerInTheStoresDatabase(t *testing.T) {
 		assert.EqualValues(t, 1, counted.renewals.Load(), "with little of its lease left, it asks the store")
 		assert.Equal(t, http.StatusConflict, meanwhile(`owner = 1`))
 		assert.Equal(t, 2, b.count("payments"))
-	}
-}
-
-// BenchmarkStep has a plain transaction and a step take turns, so that noise hits
-// both alike. It leaves out the step's one call to the store.
-func BenchmarkStep(b *testing.B) {
-	db := pgtest.Start(b, "fsync=on", "shared_buffers=128MB").Database(b)
-	bank, m := plainBank(b, openPgx(b, db)), newMeter(b, db, openPgx)
-	for _, rows := range []int{0, 1_000_000} {
-		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
-			bank.must(`TRUNCATE idempotency_steps`, fmt.Sprintf(`INSERT INTO idempotency_steps
-				SELECT hash, hash, 32503680000000 + n, '{"version":1,"steps":{"pay":{"attempt":"AAAAAAAAAAAAAAAA","result":42}}}'
-				FROM generate_series(1, %d) n, decode(md5(n::text), 'hex') hash`, rows), `VACUUM ANALYZE`, `CHECKPOINT`)
-			transactions := map[string]transaction{"plain": plain, "step": stepped(byDo)}
-			times := map[string][]time.Duration{}
-			for b.Loop() {
-				for name, transact := range transactions {
-					began := time.Now()
-					require.NoError(b, transact(bank))
-					times[name] = append(times[name], time.Since(began))
-				}
-			}
-			b.ReportMetric(0, "ns/op")
-			for name, transact := range transactions {
-				slices.Sort(times[name])
-				b.ReportMetric(float64(times[name][b.N/2].Microseconds()), name+"-median-µs")
-				b.ReportMetric(float64(m.fewest(transact)), name+"-trips")
-			}
-		})
 	}
 }
 

@@ -65,6 +65,13 @@ func TestBesideTheLastRelease(t *testing.T) {
 			assert.Contains(t, old(b, "k", "order")[0], "its row has format 2")
 			assert.Equal(t, 1, b.count("payments"))
 		},
+		"it stops at a step of ours that is torn": func(t *testing.T, b *bank, run runner) {
+			old(b, "k", "order")
+			_, err := run(once.AnyOrder(b.attempt("k")), "paid", statements(`COMMIT`).paying(true, errDeclined))
+			require.Error(t, err)
+			old(b, "k", "order", "paid")
+			assert.Equal(t, 2, b.count("payments"))
+		},
 		"what its function committed is not repeated": func(t *testing.T, b *bank, run runner) {
 			old(b, "k", "commit")
 			_, err := run(b.attempt("k"), "commit", b.never)

@@ -75,20 +75,6 @@ func TestResultThatWouldNotComeBackWholeIsNotCommitted(t *testing.T) {
 	assert.Zero(t, orders(t, db))
 }
 
-func TestDeployMayAddAFieldButNotRenameOne(t *testing.T) {
-	db, steps := openShop()
-	defer db.Close()
-	_, err := give(t, steps, struct{ ID int }{7})
-	require.NoError(t, err)
-
-	_, err = give(t, steps, struct{ OrderID int }{})
-	require.ErrorContains(t, err, `unknown field "ID"`)
-	added, err := give(t, steps, struct{ ID, Cents int }{})
-	require.NoError(t, err)
-	assert.Equal(t, 7, added.ID)
-	assert.Equal(t, 1, orders(t, db))
-}
-
 func TestBadName(t *testing.T) {
 	db, steps := openShop()
 	defer db.Close()

@@ -37,7 +37,6 @@ type shopConfig struct {
 	Redis    string
 	Joins    bool // it uses once.In
 	Keeps5xx bool
-	Ignore   []string
 }
 
 const (
@@ -108,7 +107,7 @@ func (s *shop) serve(ctx context.Context) (err error) {
 		return err
 	}
 	rules := policy.Default.Policy()
-	rules.Lease, rules.Rerun, rules.Ignore = shopLease, true, s.Ignore
+	rules.Lease, rules.Rerun = shopLease, true
 	if s.Keeps5xx {
 		rules.Release, rules.InDoubt = nil, nil
 	}
@@ -154,7 +153,7 @@ func (s *shop) handle(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case errors.Is(err, errDeclined):
 		w.WriteHeader(http.StatusPaymentRequired)
-	case err != nil || r.Header.Get("Then") == "fail":
+	case err != nil:
 		http.Error(w, fmt.Sprint(err), http.StatusInternalServerError)
 	default:
 		w.WriteHeader(http.StatusCreated)

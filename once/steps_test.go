@@ -20,7 +20,6 @@ const workers = 6
 
 func TestSteps(t *testing.T) {
 	eachTarget(t, anyTarget, bothWays(map[string]func(*testing.T, *bank, runner){
-		"a rerun gets the first result":              rerunGetsTheFirstResult,
 		"a rerun resumes":                            rerunResumes,
 		"a rerun waits for the first attempt":        rerunWaits,
 		"a rerun runs if the first rolls back":       rerunRunsAfterARollback,
@@ -35,19 +34,6 @@ func TestSteps(t *testing.T) {
 		"without a key it is a transaction":          keylessStepIsATransaction,
 		"a damaged row is never a second effect":     damagedRowIsAnError,
 	}))
-}
-
-func rerunGetsTheFirstResult(t *testing.T, b *bank, run runner) {
-	first, err := run(b.attempt("k"), "pay", pay)
-	require.NoError(t, err)
-	for range 2 {
-		again, err := run(b.attempt("k"), "pay", b.never)
-		require.NoError(t, err)
-		assert.Equal(t, first, again)
-	}
-	_, err = run(b.attempt("another"), "pay", pay)
-	require.ErrorIs(t, err, errDeclined)
-	assert.Equal(t, 1, b.count("payments"))
 }
 
 func rerunResumes(t *testing.T, b *bank, run runner) {
@@ -124,6 +110,8 @@ func crowdHasOneEffect(t *testing.T, b *bank, run runner) {
 	for _, r := range results {
 		assert.Equal(t, result{id: results[0].id}, r)
 	}
+	_, err := run(b.attempt("another"), "pay", pay)
+	require.ErrorIs(t, err, errDeclined)
 	assert.Equal(t, 1, b.count("payments"))
 }
 

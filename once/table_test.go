@@ -13,6 +13,7 @@ import (
 
 	"github.com/oapi-idempotency/oapi-idempotency/once/sqlonce"
 	"github.com/oapi-idempotency/oapi-idempotency/plugin/idemtest"
+	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
 func TestTable(t *testing.T) {
@@ -141,4 +142,7 @@ func storedRows(t *testing.T, b *bank) {
 		require.NoError(t, err)
 		assert.Equal(t, key, sent)
 	}
+	b.must(`DELETE FROM idempotency_steps`)
+	b.insert(row(own, `{"version":1,"steps":{"order":{"result":1}}}`+"\n"+`{"version":2,"log":[{"name":"pay","state":"torn"}]}`))
+	assert.Equal(t, []store.Step{{Name: "order"}, {Name: "pay", Torn: true}}, b.journal("k").Steps)
 }

@@ -60,13 +60,7 @@ var errNested = errors.New("one step cannot be called from within another")
 
 // await takes the attempt's turn, unless one step keeps it for longer than limit.
 func (j *journal) await(ctx context.Context, limit time.Duration) error {
-	select {
-	case j.turn <- struct{}{}:
-		j.turns.Add(1)
-		return nil
-	default:
-	}
-	if withinAStep() {
+	if len(j.turn) > 0 && withinAStep() {
 		return errNested
 	}
 	for seen := int64(-1); seen != j.turns.Load(); {

@@ -75,11 +75,12 @@ func (s *step) run(ctx context.Context, tx table.Tx) error {
 	}
 	defer s.end()
 	var f *frame
-	err := retry(ctx, func(err error) bool { return f.own && table.IsConflict(err) && !errors.Is(err, ErrOverruled) }, func() error {
+	conflict := func(err error) bool { return tx == nil && table.IsConflict(err) && !errors.Is(err, ErrOverruled) }
+	err := retry(ctx, conflict, func() error {
 		f = s.frame(tx)
 		return s.transact(ctx, f)
 	})
-	if err != nil && f.own && f.stage >= closing && !table.IsConflict(err) && !errors.Is(err, ErrOverruled) {
+	if err != nil && f.own && f.stage >= closing && !conflict(err) && !errors.Is(err, ErrOverruled) {
 		err = s.lookUp(ctx, err)
 	}
 	if err != nil {

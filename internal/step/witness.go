@@ -32,13 +32,19 @@ func (s *step) witnesses(ctx context.Context) []table.Statement {
 	if time.Now().After(known.until) {
 		known.until = time.Now().Add(time.Minute)
 		s.verdicts.Store(query, known) // for the others, meanwhile
-		// At SERIALIZABLE it would conflict with the store's writes.
-		lax := s.table.Require(`SELECT current_setting('transaction_isolation') <> 'serializable'`, nil)
-		known.works = s.table.Try(ctx, s.table.Own, func(tx table.Tx) error { return tx.Send(ctx, append(lax, witness...)...) }) == nil
+		known.works = s.accepts(ctx, witness)
 		s.verdicts.Store(query, known)
 	}
 	if !known.works {
 		return nil
 	}
 	return witness
+}
+
+// accepts turns a witness down at SERIALIZABLE, where it would conflict with the store's writes.
+func (r *Runner) accepts(ctx context.Context, witness []table.Statement) bool {
+	var lax bool
+	level := table.Query(`SELECT current_setting('transaction_isolation') <> 'serializable'`, nil, &lax)
+	err := r.table.Try(ctx, r.table.Own, func(tx table.Tx) error { return tx.Send(ctx, append(witness, level)...) })
+	return err == nil && lax
 }

@@ -26,41 +26,34 @@ func (d driver) Begin(ctx context.Context, o table.Options) (table.Tx, error) {
 		if err != nil {
 			return nil, err
 		}
-		s := &session{conn: conn, after: o.After}
+		t := &transaction{conn: conn, after: o.After}
 		if _, err = conn.ExecContext(ctx, o.Before); err == nil {
-			if s.tx, err = conn.BeginTx(ctx, options); err == nil {
-				return s, nil
+			if t.tx, err = conn.BeginTx(ctx, options); err == nil {
+				return t, nil
 			}
 		}
-		if !errors.Is(s.end(ctx, err), sqldriver.ErrBadConn) || tries <= 0 {
+		if !errors.Is(t.end(ctx, err), sqldriver.ErrBadConn) || tries <= 0 {
 			return nil, err
 		}
 	}
 }
 
 func (d driver) Wrap(tx *sql.Tx) table.Tx {
-	return transaction{tx: tx, joins: d.cfg.Dialect == Postgres}
+	return &transaction{tx: tx, joins: d.cfg.Dialect == Postgres}
 }
 
-func (driver) Unwrap(tx table.Tx) *sql.Tx { return tx.(interface{ unwrap() *sql.Tx }).unwrap() }
+func (driver) Unwrap(tx table.Tx) *sql.Tx { return tx.(*transaction).tx }
 
 type transaction struct {
 	tx *sql.Tx
 	// joins says that the database takes several statements as one, if they have no arguments.
 	joins bool
+	// conn, unless it is nil, has been changed for the transaction. after changes it back.
+	conn  *sql.Conn
+	after string
 }
 
-func (t transaction) unwrap() *sql.Tx                { return t.tx }
-func (t transaction) Rollback(context.Context) error { return t.tx.Rollback() }
-
-func (t transaction) Commit(ctx context.Context, last ...table.Statement) error {
-	if err := t.Send(ctx, last...); err != nil {
-		return err
-	}
-	return t.tx.Commit()
-}
-
-func (t transaction) Send(ctx context.Context, statements ...table.Statement) error {
+func (t *transaction) Send(ctx context.Context, statements ...table.Statement) error {
 	bare := func(s table.Statement) bool { return t.joins && s.Args == nil && s.Each == nil }
 	for len(statements) > 0 {
 		s, n := statements[0], 1
@@ -77,7 +70,7 @@ func (t transaction) Send(ctx context.Context, statements ...table.Statement) er
 	return nil
 }
 
-func (t transaction) send(ctx context.Context, s table.Statement) error {
+func (t *transaction) send(ctx context.Context, s table.Statement) error {
 	if s.Each == nil {
 		_, err := t.tx.ExecContext(ctx, s.SQL, s.Args...)
 		return err
@@ -90,37 +83,30 @@ func (t transaction) send(ctx context.Context, s table.Statement) error {
 	return s.Read(rows)
 }
 
-// A session is a transaction on a connection that has been changed for it.
-type session struct {
-	transaction
-	conn  *sql.Conn // nil once it has ended
-	after string
-}
-
-func (s *session) Commit(ctx context.Context, last ...table.Statement) error {
-	if err := s.transaction.Commit(ctx, last...); err != nil {
+func (t *transaction) Commit(ctx context.Context, last ...table.Statement) error {
+	if err := t.Send(ctx, last...); err != nil {
 		return err
 	}
-	return s.end(ctx, nil)
+	return t.end(ctx, t.tx.Commit())
 }
 
-func (s *session) Rollback(ctx context.Context) error { return s.end(ctx, s.tx.Rollback()) }
+func (t *transaction) Rollback(ctx context.Context) error { return t.end(ctx, t.tx.Rollback()) }
 
 // end returns outcome, and gives the connection back to the pool as it was. It first
 // makes sure that no transaction is left, which the change could commit.
-func (s *session) end(ctx context.Context, outcome error) error {
-	if s.conn == nil {
+func (t *transaction) end(ctx context.Context, outcome error) error {
+	if t.conn == nil {
 		return outcome
 	}
 	ctx, cancel := table.Cleanup(ctx)
 	defer cancel()
 	if outcome != nil {
-		_, _ = s.conn.ExecContext(ctx, "ROLLBACK") // SQLite fails if there is none
+		_, _ = t.conn.ExecContext(ctx, "ROLLBACK") // SQLite fails if there is none
 	}
-	if _, err := s.conn.ExecContext(ctx, s.after); err != nil {
-		_ = s.conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+	if _, err := t.conn.ExecContext(ctx, t.after); err != nil {
+		_ = t.conn.Raw(func(any) error { return sqldriver.ErrBadConn })
 	}
-	_ = s.conn.Close()
-	s.conn = nil
+	_ = t.conn.Close()
+	t.conn = nil
 	return outcome
 }

@@ -77,13 +77,9 @@ func compare(v, back reflect.Value) error {
 			return errDropped
 		}
 		return compareLoosely(v.Elem(), back.Elem())
-	case kind == reflect.Pointer && back.IsNil():
-		if !encodeAlike(v, back) {
-			return errDropped
-		}
-	case kind == reflect.Pointer:
+	case kind == reflect.Pointer && !back.IsNil():
 		return compare(v.Elem(), back.Elem())
-	case marshalsItself(v):
+	case kind == reflect.Pointer || marshalsItself(v):
 		if back.IsZero() && !encodeAlike(v, back) {
 			return errDropped
 		}
