@@ -159,6 +159,7 @@ func TestStepChecksItsOwnerInTheStoresDatabase(t *testing.T) {
 					calls++
 					_, err := pool.Exec(ctx, `UPDATE idempotency_records SET `+change+` WHERE state = 'running'`)
 					assert.NoError(t, err)
+					defer func() { assert.NoError(t, q.exec(ctx, `SET LOCAL ROLE pg_monitor`)) }() // which may use neither table
 					return insert(ctx, q)
 				})
 				return http.StatusCreated

@@ -148,20 +148,15 @@ func (b bare) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults 
 
 // Finish ends a task for its own attempt, unless [step.Runner.Finish] refuses.
 func (t *Table) Finish(ctx context.Context, task *attempt.Attempt, j *Job, refusal bool, result []byte) error {
-	return ended(t.steps.Finish(ctx, task, refusal, time.Now().Add(j.TTL), t.closer(ctx, j, result)))
+	return ended(t.steps.Finish(ctx, task, refusal, t.end(j, result)))
 }
 
-// closer locks the caller after the task, as a first step does.
-func (t *Table) closer(ctx context.Context, j *Job, result []byte) step.Closer {
-	return func(tx table.Tx) (writes []table.Statement, err error) {
-		if len(j.Caller) == len(store.Key{}) {
-			open, closed := Ticket{Job: j.ID, Key: j.Key}, Ticket{Job: j.ID, Key: j.Key, Result: result}
-			writes, err = t.steps.Swap(ctx, tx, store.Key(j.Caller), j.Step, open.encode(), closed.encode())
-		}
+func (t *Table) end(j *Job, result []byte) step.End {
+	return step.End{Expires: time.Now().Add(j.TTL), Caller: j.Caller, Step: j.Step, Close: func() (_ table.Statement, open, closed []byte) {
 		// Without a job it fails, and so stops the commit that is sent with it.
 		remove := t.names.Replace(`WITH gone AS (DELETE FROM {jobs} WHERE id = $1 RETURNING id) SELECT 1 / count(*) FROM gone`)
-		return append(writes, table.Statement{SQL: remove, Args: []any{j.ID}}), err
-	}
+		return table.Statement{SQL: remove, Args: []any{j.ID}}, Ticket{Job: j.ID, Key: j.Key}.encode(), Ticket{Job: j.ID, Key: j.Key, Result: result}.encode()
+	}}
 }
 
 func ended(err error) error {

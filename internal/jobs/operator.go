@@ -115,5 +115,5 @@ func (t *Table) End(ctx context.Context, id int64, reason string) error {
 		return err
 	}
 	ending := result.Result{Kind: result.Final, Text: []byte(reason)}
-	return ended(t.steps.Retire(ctx, j.Record(), time.Now().Add(j.TTL), t.closer(ctx, &j, ending.Encode())))
+	return ended(t.steps.Retire(ctx, j.Record(), t.end(&j, ending.Encode())))
 }

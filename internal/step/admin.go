@@ -11,14 +11,21 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
-// seize locks a row on behalf of no attempt, and returns it, expired or not.
-func (r *Runner) seize(ctx context.Context, tx table.Tx, key store.Key) (table.Row, error) {
-	return r.patiently(ctx, tx, table.Row{Key: key, Fingerprint: key[:], Steps: []byte(token())})
+// unowned returns the row that is inserted to lock a key on behalf of no attempt.
+func unowned(key store.Key) table.Row {
+	return table.Row{Key: key, Fingerprint: key[:], Steps: []byte(token())}
+}
+
+// seize locks a row so, and returns it, expired or not.
+func (r *Runner) seize(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (table.Row, error) {
+	row := unowned(key)
+	err := r.patiently(ctx, tx, append(first, r.table.Lock(&row)...))
+	return row, err
 }
 
 // inspect seizes the key, and returns its history.
-func (r *Runner) inspect(ctx context.Context, tx table.Tx, key store.Key) (*history, error) {
-	row, err := r.seize(ctx, tx, key)
+func (r *Runner) inspect(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (*history, error) {
+	row, err := r.seize(ctx, tx, key, first...)
 	if err != nil {
 		return nil, err
 	}

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -194,7 +195,7 @@ func (h head) text() []byte {
 	return marshal(h)
 }
 
-func token() string { return rand.Text()[:12] }
+func token() string { return strconv.FormatUint(rand.Uint64(), 36) }
 
 // marshal is for values that hold only text, numbers and valid JSON, and so cannot fail.
 func marshal[T head | []entry | titles](v T) []byte {

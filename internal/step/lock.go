@@ -28,17 +28,17 @@ var (
 	errForeign = errors.New("a different request has committed a step with this key")
 )
 
-// patiently sends first, and waits for the row's lock for as long as its patience lasts. If
+// patiently sends statements that take locks, and waits for as long as its patience lasts. If
 // that runs out, the error is errBlocked and tx has been rolled back.
-func (r *Runner) patiently(ctx context.Context, tx table.Tx, row table.Row, first ...table.Statement) (table.Row, error) {
+func (r *Runner) patiently(ctx context.Context, tx table.Tx, statements []table.Statement) error {
 	waiting, cancel := context.WithTimeout(ctx, r.cfg.Patience)
 	defer cancel()
-	err := tx.Send(waiting, append(first, r.table.Lock(&row)...)...)
+	err := tx.Send(waiting, statements...)
 	if err != nil && ctx.Err() == nil && (waiting.Err() != nil || table.IsTimeout(err)) {
 		table.Abort(ctx, tx)
-		err = errBlocked
+		return errBlocked
 	}
-	return row, err
+	return err
 }
 
 // lock locks one of the key's rows, marks the step as torn in it, and returns it as it was.
@@ -46,7 +46,8 @@ func (r *Runner) patiently(ctx context.Context, tx table.Tx, row table.Row, firs
 func (s *step) lock(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (table.Row, error) {
 	marked, began := s.blank(), time.Now()
 	marked.Key, marked.Steps = key, head{Operation: s.attempt.Operation, Log: []entry{{Name: s.name, State: torn}}}.text()
-	switch row, err := s.patiently(ctx, tx, marked, first...); {
+	row := marked
+	switch err := s.patiently(ctx, tx, append(first, s.table.Lock(&row)...)); {
 	case errors.Is(err, errBlocked):
 		return row, cmp.Or(s.evict(ctx, time.Since(began)), err)
 	case err != nil || !row.Exists() || row.Expires > s.since():

@@ -31,7 +31,7 @@ type step struct {
 	// looking says that the step's commit has failed, but may have taken effect.
 	looking bool
 	// witness, unless it is nil, may spare the step its call to the store.
-	witness []table.Statement
+	witness *table.Statement
 }
 
 // take waits for the attempt's turn. Unless it fails, the caller must call end.
@@ -50,7 +50,7 @@ func (s *step) take(ctx context.Context) error {
 	// A new task waits for its caller's turn before it has a connection, for which the step
 	// that has that turn may be waiting.
 	if s.caller = s.opening.caller; s.caller != nil {
-		s.caller.witness = s.caller.witnesses(ctx)
+		s.caller.witness = s.caller.findWitness(ctx)
 		if err := s.caller.take(ctx); err != nil {
 			s.yield()
 			return err
@@ -117,7 +117,7 @@ func (s *step) lookUp(ctx context.Context, cause error) error {
 // transact is one try at the step. In the handler's transaction, with goes along with the lock.
 func (s *step) transact(ctx context.Context, f *frame, with ...table.Statement) (err error) {
 	if f.own {
-		s.witness = s.witnesses(ctx)
+		s.witness = s.findWitness(ctx)
 		if f.tx, err = s.begin(ctx, s.table.Own, f.open()); err != nil {
 			return s.unlocked(err)
 		}
@@ -181,7 +181,8 @@ func (s *step) perform(ctx context.Context, f *frame) ([]entry, error) {
 // attempt that takes the key after this must wait for the lock, and will see the step.
 func (s *step) record(ctx context.Context, f *frame, writes []table.Statement) error {
 	if s.witness != nil {
-		if err := f.close(ctx, s.witness, writes); !table.IsUnmet(err) || f.tx.Send(ctx, table.Asking.Restore) != nil {
+		checks, rest := s.table.Provided(*s.witness, writes, f.own)
+		if err := f.close(ctx, checks, rest); !table.IsUnmet(err) || f.tx.Send(ctx, table.Asking.Restore) != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func (s *step) beginTask(ctx context.Context, tx table.Tx) error {
 
 // Await says whether the named step of a, once it has committed, stands for a task whose
 // result a has not been given. The result of such a step is a ticket, which is not sealed,
-// so that [Runner.Swap] needs no keyring.
+// so that [Runner.Retire] needs no keyring.
 func Await(a *attempt.Attempt, name string, awaited bool) {
 	if awaited {
 		journalOf(a).awaited.Store(name, true)
@@ -90,41 +90,49 @@ func (r *Runner) Committed(ctx context.Context, tx table.Tx, key store.Key) ([]s
 	return h.public(), nil
 }
 
-// Swap locks a key, and returns the statements that replace the ticket in the named step, which
-// must be sent before tx commits. They leave alone any other, as when the key has been erased.
-func (r *Runner) Swap(ctx context.Context, tx table.Tx, key store.Key, name string, ticket, next []byte) ([]table.Statement, error) {
-	h, err := r.inspect(ctx, tx, key)
-	if err != nil {
-		return nil, fmt.Errorf("the steps of its caller: %w", err)
-	}
-	if h.byName[name] == nil || !bytes.Equal(h.byName[name].Result, ticket) {
-		return h.save(r.table, 0), nil
-	}
-	e := *h.byName[name]
-	e.Result, e.State = next, ""
-	return h.save(r.table, 0, e), nil
-}
-
 // endOfTask names the only step that is left of a task that has ended.
 const endOfTask = "the end of its task"
 
 // ErrNotBegun is for a refusal by a task that has yet to commit its first step.
 var ErrNotBegun = errors.New("the task has not begun")
 
-// A Closer returns further statements for the end of a task.
-type Closer func(table.Tx) ([]table.Statement, error)
+// An End is what the end of a task commits.
+type End struct {
+	// Expires is until when no more of its steps can commit.
+	Expires time.Time
+	// Caller, unless it is empty, is the key whose Step has the ticket.
+	Caller []byte
+	Step   string
+	// Close returns the statement that removes the job, and the ticket as it is and as it is
+	// to be. A task without steps has a job only by the time that it is called.
+	Close func() (remove table.Statement, ticket, next []byte)
+}
+
+// lockCaller returns the statements that lock the caller's row, if there is a caller.
+func (r *Runner) lockCaller(end End) (*table.Row, []table.Statement) {
+	if len(end.Caller) != len(store.Key{}) {
+		return nil, nil
+	}
+	row := unowned(store.Key(end.Caller))
+	return &row, r.table.Lock(&row)
+}
 
 // Finish is [Runner.Retire] for a task's own attempt, which has come to a result or else
 // to a refusal. It fails where a new step would, and for a refusal that may hide an effect.
 // It needs no lease: it sees all steps under their lock, and no other run can add to them.
-func (r *Runner) Finish(ctx context.Context, a *attempt.Attempt, refusal bool, expires time.Time, closer Closer) error {
+func (r *Runner) Finish(ctx context.Context, a *attempt.Attempt, refusal bool, end End) error {
 	s := &step{Runner: r, journal: journalOf(a), name: endOfTask}
 	if err := s.take(ctx); err != nil {
 		return err
 	}
 	defer s.end()
 	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
-		err := s.unlocked(s.hold(ctx, tx))
+		var late []table.Statement
+		caller, early := r.lockCaller(end)
+		if s.opening.insert != nil { // which may yet have to write the ticket
+			early, late = nil, early
+		}
+		err := s.unlocked(s.hold(ctx, tx, early...))
 		switch {
 		case err != nil:
 		case !s.opens():
@@ -134,10 +142,13 @@ func (r *Runner) Finish(ctx context.Context, a *attempt.Attempt, refusal bool, e
 		default:
 			err = s.beginTask(ctx, tx)
 		}
+		if err == nil {
+			err = r.patiently(ctx, tx, late)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return r.bury(tx, s.history, expires, closer)
+		return r.bury(ctx, tx, s.history, caller, end)
 	})
 }
 
@@ -155,22 +166,36 @@ func (s *step) mayEnd(ctx context.Context, refusal bool) error {
 	return s.keepsToThePath(ctx)
 }
 
-// Retire removes the steps of a task, and lets no more commit until expires.
-func (r *Runner) Retire(ctx context.Context, key store.Key, expires time.Time, closer Closer) error {
+// Retire removes the steps of a task, and gives its caller the next ticket.
+func (r *Runner) Retire(ctx context.Context, key store.Key, end End) error {
 	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
-		h, err := r.inspect(ctx, tx, key)
+		caller, lock := r.lockCaller(end)
+		h, err := r.inspect(ctx, tx, key, lock...)
 		if err != nil {
 			return nil, err
 		}
-		return r.bury(tx, h, expires, closer)
+		return r.bury(ctx, tx, h, caller, end)
 	})
 }
 
 // bury leaves a row with the fingerprint of no request. So any step of a run that has
 // stalled or been overtaken is refused, with the finding [attempt.Reused].
-func (r *Runner) bury(tx table.Tx, h *history, expires time.Time, closer Closer) ([]table.Statement, error) {
-	key := h.row.Key
-	tombstone := table.Row{Key: key, Fingerprint: key[:], Expires: expires.UnixMilli(), Steps: head{Log: []entry{{Name: endOfTask, State: erased}}}.text()}
-	writes, err := closer(tx)
-	return slices.Concat(writes, h.head.dropPages(r.table, key), r.table.Put(tombstone)), err
+func (r *Runner) bury(ctx context.Context, tx table.Tx, task *history, caller *table.Row, end End) ([]table.Statement, error) {
+	tombstone := unowned(task.row.Key)
+	tombstone.Expires, tombstone.Steps = end.Expires.UnixMilli(), head{Log: []entry{{Name: endOfTask, State: erased}}}.text()
+	remove, ticket, next := end.Close()
+	writes := slices.Concat([]table.Statement{remove}, task.head.dropPages(r.table, tombstone.Key), r.table.Put(tombstone))
+	if caller == nil {
+		return writes, nil
+	}
+	h, err := r.load(ctx, tx, *caller)
+	if err != nil {
+		return nil, fmt.Errorf("the steps of its caller: %w", err)
+	}
+	var swapped []entry
+	if e := h.byName[end.Step]; e != nil && bytes.Equal(e.Result, ticket) { // or it has been erased, say
+		swapped = []entry{*e}
+		swapped[0].Result, swapped[0].State = next, ""
+	}
+	return append(writes, h.save(r.table, 0, swapped...)...), nil
 }

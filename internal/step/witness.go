@@ -14,10 +14,10 @@ type verdict struct {
 	until time.Time
 }
 
-// witnesses returns statements by which the step's transaction sees that the attempt has
+// findWitness returns a statement by which the step's transaction sees that the attempt has
 // its key, or nil unless the store is in the same database. A query that cannot be prepared
 // would take that transaction with it, so it is tried in another once a minute.
-func (s *step) witnesses(ctx context.Context) []table.Statement {
+func (s *step) findWitness(ctx context.Context) *table.Statement {
 	lease, can := s.attempt.Lease.(attempt.Witness)
 	if !can || !s.cfg.Pipelines {
 		return nil
@@ -26,7 +26,7 @@ func (s *step) witnesses(ctx context.Context) []table.Statement {
 	if query == "" {
 		return nil
 	}
-	witness := s.table.Require(query, args)
+	witness := table.Require(query, args)
 	v, _ := s.verdicts.Load(query)
 	known, _ := v.(verdict)
 	if time.Now().After(known.until) {
@@ -38,13 +38,14 @@ func (s *step) witnesses(ctx context.Context) []table.Statement {
 	if !known.works {
 		return nil
 	}
-	return witness
+	return &witness
 }
 
 // accepts turns a witness down at SERIALIZABLE, where it would conflict with the store's writes.
-func (r *Runner) accepts(ctx context.Context, witness []table.Statement) bool {
+func (r *Runner) accepts(ctx context.Context, witness table.Statement) bool {
 	var lax bool
 	level := table.Query(`SELECT current_setting('transaction_isolation') <> 'serializable'`, nil, &lax)
-	err := r.table.Try(ctx, r.table.Own, func(tx table.Tx) error { return tx.Send(ctx, append(witness, level)...) })
+	checks, _ := r.table.Provided(witness, nil, false)
+	err := r.table.Try(ctx, r.table.Own, func(tx table.Tx) error { return tx.Send(ctx, append(checks, level)...) })
 	return err == nil && lax
 }

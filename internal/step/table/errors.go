@@ -24,7 +24,7 @@ func IsTimeout(err error) bool {
 	return hasCode(err, "55P03", "57014", "mysql 1205") // lock_not_available, query_canceled, ER_LOCK_WAIT_TIMEOUT
 }
 
-// IsUnmet reports whether PostgreSQL has divided by zero, as [Table.Require] has it do.
+// IsUnmet reports whether PostgreSQL has divided by zero, as [Require] has it do.
 func IsUnmet(err error) bool { return hasCode(err, "22012") }
 
 func hasCode(err error, codes ...string) bool {

@@ -16,7 +16,11 @@ import (
 type Dialect string
 
 // The dialects.
-const Postgres, MySQL, SQLite Dialect = "postgres", "mysql", "sqlite"
+const (
+	Postgres Dialect = "postgres"
+	MySQL    Dialect = "mysql"
+	SQLite   Dialect = "sqlite"
+)
 
 func (d Dialect) table(name string) (*Table, error) {
 	known, found := map[Dialect]dialect{Postgres: postgres, MySQL: mysql, SQLite: sqlite}[d]

@@ -63,15 +63,24 @@ const terminate = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_a
 	AND datname = current_database() AND wait_event_type = 'Client'
 	AND state_change <= clock_timestamp() - $2::bigint * interval '1 millisecond'`
 
-// Asking is the savepoint of [Table.Require].
+// Asking is the savepoint of [Table.Provided].
 var Asking = newSavepoint("once_ask")
 
-// Require returns statements for PostgreSQL that fail unless the query gives true, and so
-// stop those that are sent with them; see [IsUnmet]. Going back to [Asking] undoes the
-// failure. They keep no lock on what they read.
-func (t *Table) Require(query string, args []any) []Statement {
-	divide := Statement{SQL: "SELECT 1 / ((" + query + "\n) IS TRUE)::int", Args: args}
-	return []Statement{Asking.Set, t.enter[0], divide, Asking.Restore}
+// Require returns a statement for PostgreSQL that fails unless the query gives true, and so
+// stops those that are sent with it; see [IsUnmet].
+func Require(query string, args []any) Statement {
+	return Statement{SQL: "SELECT 1 / ((" + query + "\n) IS TRUE)::int", Args: args}
+}
+
+// Provided returns checks that run a statement of [Require], and the writes as they are to
+// follow those. Going back to [Asking] undoes its failure. Unless the transaction commits at
+// once, they also give up their lock on the table that it reads.
+func (t *Table) Provided(condition Statement, writes []Statement, commits bool) (checks, rest []Statement) {
+	checks = []Statement{Asking.Set, t.enter[0], condition, Asking.Restore}
+	if commits {
+		return checks[:3], writes[1:] // the role has been entered
+	}
+	return checks, writes
 }
 
 // tryThePooler has one connection run a statement in two sessions, if a pooler lends it
