@@ -64,7 +64,7 @@ func publishWorkingTree(t *testing.T) (env []string, commit string) {
 		"GOPRIVATE="+module,
 		"GOMODCACHE="+t.TempDir(),
 		"GOPROXY=file://"+filepath.ToSlash(settings[0])+"/cache/download,"+settings[1],
-		"GOFLAGS=-modcacherw -trimpath -buildvcs=false '-gcflags=all=-N -l -dwarf=false'", // all is compiled anew
+		"GOFLAGS=-modcacherw -buildvcs=false", // go tool ignores the compiler's flags, so any would cost a second build
 		"GOGC=400",
 	), strings.TrimSpace(origin.run("git", "rev-parse", "HEAD"))
 }
