@@ -48,6 +48,7 @@ var shapes = map[string]func(size int) request{
 	"bad UTF-8":     filled(jsonType, `"`, "\xff", `"`),
 	"broken name":   filled(jsonType, `{"`, "~", `":x}`),
 	"nested":        filled(jsonType, strings.Repeat(`{"z":`, 990)+`"`, "x", `"`+strings.Repeat(`,"a":1}`, 990)),
+	"broken nest":   filled(jsonType, strings.Repeat(`{"z":`, 990)+`"`, "x", ""),
 	"too deep":      filled(jsonType, "", "[", ""),
 	"order":         filled(jsonType, `{"items":[`, `{"sku":"sku_0123456789","quantity":2,"name":"A thing to buy"},`, "{}]}"),
 	"payments": filled(jsonType, "[", `{"id":"ch_#","amount":1250,"currency":"usd","description":"Two tickets for the evening show",`+

@@ -33,7 +33,7 @@ func (r *jsonReader) members(out []byte, at int, ignore ignored, l *layout) ([]b
 	}
 	switch {
 	case at == invalid:
-		return out, invalid
+		return out[:list], invalid // or each object around it would move all that again
 	case !r.former && r.sortTwins(out, list):
 		out[list-1] = tagTwins
 		return r.rewrite(out, list), at

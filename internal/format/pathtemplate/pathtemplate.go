@@ -58,7 +58,7 @@ func (t Table[T]) Find(method, target string) (operation T) {
 	var atPath, asked []entry[T]
 	for _, e := range t {
 		if e.method == method && slices.EqualFunc(e.segments, path, segment.matches) {
-			if atPath = append(atPath, e); e.variant.matches(sent) {
+			if atPath = append(atPath, e); e.matches(sent) {
 				asked = append(asked, e)
 			}
 		}
