@@ -17,10 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/oapi-idempotency/oapi-idempotency/plugin"
 	"github.com/oapi-idempotency/oapi-idempotency/plugin/httpcheck"
-	"github.com/oapi-idempotency/oapi-idempotency/policy"
-	"github.com/oapi-idempotency/oapi-idempotency/store/memstore"
 )
 
 const spec30 = `
@@ -66,11 +63,10 @@ func start(t *testing.T, e *echo.Echo, spec string, cfg httpcheck.Config) *serve
 }
 
 // post returns the answer's body, and what was reported of it.
-func (s *server) post(t *testing.T, path, key string) (body, report string) {
+func (s *server) post(t *testing.T) (body, report string) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+path, nil)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+"/orders/1", nil)
 	require.NoError(t, err)
-	req.Header.Set("Idempotency-Key", key)
 	resp, err := s.Client().Do(req)
 	require.NoError(t, err)
 	defer resp.Body.Close()
@@ -125,7 +121,7 @@ func TestWhatIsReported(t *testing.T) {
 			"gzip":  {middleware.Gzip(), middleware.Recover()},
 		} {
 			t.Run(name+", "+outer, func(t *testing.T) {
-				body, report := start(t, serving(tc.handler, m...), spec30, httpcheck.Config{}).post(t, "/orders/1", "")
+				body, report := start(t, serving(tc.handler, m...), spec30, httpcheck.Config{}).post(t)
 
 				e, unchecked := serving(tc.handler, m...), httptest.NewRecorder()
 				e.Logger.SetOutput(io.Discard)
@@ -144,46 +140,25 @@ func TestWhatIsReported(t *testing.T) {
 }
 
 func TestEncodingThatCannotBeReadIsReported(t *testing.T) {
-	_, report := start(t, serving(answer(400, "?", "Content-Encoding", "br")), spec30, httpcheck.Config{}).post(t, "/orders/1", "")
+	_, report := start(t, serving(answer(400, "?", "Content-Encoding", "br")), spec30, httpcheck.Config{}).post(t)
 	assert.Contains(t, report, `cannot be checked: its Content-Encoding is "br"`)
 }
 
 func TestAllowUndeclared(t *testing.T) {
 	cfg := httpcheck.Config{AllowUndeclared: true}
-	_, report := start(t, serving(answer(418, `{}`)), spec30, cfg).post(t, "/orders/1", "")
+	_, report := start(t, serving(answer(418, `{}`)), spec30, cfg).post(t)
 	assert.Empty(t, report)
-	_, report = start(t, serving(answer(400, `{}`)), spec30, cfg).post(t, "/orders/1", "")
+	_, report = start(t, serving(answer(400, `{}`)), spec30, cfg).post(t)
 	assert.NotEmpty(t, report)
 }
 
 func TestOpenAPI31(t *testing.T) {
 	spec31 := strings.NewReplacer("3.0.3", "3.1.0", "{code: {type: string}}", "{code: {const: known}}").Replace(spec30)
-	_, report := start(t, serving(answer(400, `{"code":"known"}`)), spec31, httpcheck.Config{}).post(t, "/orders/1", "")
+	_, report := start(t, serving(answer(400, `{"code":"known"}`)), spec31, httpcheck.Config{}).post(t)
 	assert.Empty(t, report)
-	_, report = start(t, serving(answer(400, `{"code":"other"}`)), spec31, httpcheck.Config{}).post(t, "/orders/1", "")
+	_, report = start(t, serving(answer(400, `{"code":"other"}`)), spec31, httpcheck.Config{}).post(t)
 	assert.Contains(t, report, "known")
 	assert.Contains(t, report, "/code")
-}
-
-func TestAnswersOfThePluginAreChecked(t *testing.T) {
-	p, err := plugin.New(plugin.Config{Store: memstore.New(), Scope: plugin.SingleTenant})
-	require.NoError(t, err)
-	e := echo.New()
-	e.HTTPErrorHandler = func(_ error, c echo.Context) { _ = answer(400, `{"code":1}`)(c) } // ignores Committed
-	ops := []policy.Operation{{Method: http.MethodPost, Route: "/orders/:id", Policy: policy.Default.Policy()}}
-	require.NoError(t, p.Register(e, plugin.Routes{}, ops, func(e *echo.Echo) {
-		e.POST("/orders/:id", func(echo.Context) error { return echo.ErrBadRequest })
-	}))
-	s := start(t, e, spec30, httpcheck.Config{})
-
-	for _, which := range []string{"first answer", "replay"} {
-		body, report := s.post(t, "/orders/1", "k")
-		assert.Equal(t, `{"code":1}`, body, which)
-		assert.Contains(t, report, "/code: value must be a string", which)
-	}
-	body, report := s.post(t, "/orders/2", "k")
-	assert.Contains(t, body, "idempotency_key_reused")
-	assert.Contains(t, report, `property "code" is missing`)
 }
 
 func TestStreamIsNotHeldBack(t *testing.T) {

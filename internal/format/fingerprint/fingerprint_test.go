@@ -120,6 +120,7 @@ func TestIgnore(t *testing.T) {
 		require.Equal(t, body("1").semantic(ignore...), body(text).semantic(ignore...))
 	}
 	require.Equal(t, post(jsonType, `{"a":{"b":1,"c":1}}`).semantic("/a", "/a/b"), post(jsonType, `{}`).semantic("/a/b", "/a"))
+	require.Equal(t, post(jsonType, `[1,[2],3]`).semantic("/1"), post(jsonType, `[1,3]`).semantic())
 	require.NotEqual(t, query("?at=1").semantic(ignore...), query("?at=2").semantic(ignore...))
 }
 

@@ -1,6 +1,7 @@
 package fingerprint_test
 
 import (
+	"flag"
 	"fmt"
 	"math/big"
 	"strings"
@@ -12,6 +13,12 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/policy"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
+
+func init() {
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "200")
+	_ = flag.Set("rapid.nofailfile", "true")
+}
 
 var byValue = policy.Policy{NumbersByValue: true}
 

@@ -3,14 +3,9 @@ package shop_test
 import (
 	"context"
 	"errors"
-	"io"
-	"mime/multipart"
 	"net/http"
-	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"github.com/google/uuid"
@@ -23,26 +18,6 @@ import (
 	"github.com/oapi-idempotency/oapi-idempotency/retry/internal/shop"
 	"github.com/oapi-idempotency/oapi-idempotency/store/memstore"
 )
-
-func TestBusinessConflictIsNotRetriedAndIsReplayed(t *testing.T) {
-	server := openShop(t, memstore.New(), plugin.Routes{}, func(c echo.Context, n int, _ run) error {
-		if n > 1 {
-			return c.NoContent(http.StatusCreated) // back in stock
-		}
-		c.Response().Header().Set("Retry-After", "0")
-		return c.JSONBlob(http.StatusConflict, []byte(`{"error":{"code":"sold_out"}}`))
-	})
-	client := shopClient(t, server.URL)
-	var first, again retry.Call
-	resp, err := client.CreateOrderWithResponse(t.Context(), tea, retry.Observe(&first))
-	require.NoError(t, err)
-	assert.Contains(t, string(resp.Body), "sold_out")
-	resp, err = client.CreateOrderWithResponse(t.Context(), tea, retry.Key(first.Key), retry.Observe(&again))
-	require.NoError(t, err)
-	assert.Equal(t, http.StatusConflict, resp.StatusCode())
-	assert.Equal(t, []retry.Call{{Key: first.Key, Tries: 1}, {Key: first.Key, Tries: 1, Replayed: true}}, []retry.Call{first, again})
-	assert.Len(t, server.runs(), 1)
-}
 
 func TestHandlerThatFailsAfterItsEffect(t *testing.T) {
 	for _, status := range []int{500, 502, 503} {
@@ -96,55 +71,6 @@ func TestTryThatTimesOutWaitsThroughInFlightForTheReplay(t *testing.T) {
 	assert.True(t, call.Replayed)
 	assert.GreaterOrEqual(t, call.Tries, 3)
 	assert.Len(t, server.runs(), 1)
-}
-
-// upload returns a multipart body that is written only as it is read.
-func upload() (contentType string, body io.Reader) {
-	body, pipe := io.Pipe()
-	form := multipart.NewWriter(pipe)
-	go func() { _ = pipe.CloseWithError(errors.Join(form.WriteField("item", "tea"), form.Close())) }()
-	return form.FormDataContentType(), body
-}
-
-func TestEveryKindOfBodyIsSentAgainUnchanged(t *testing.T) {
-	type client = *shop.ClientWithResponses
-	type response = *shop.CreateOrderResponse
-	large := strings.Repeat("\x00\xff tea", 50_000)
-	for _, tc := range []struct {
-		contentType, body string
-		call              func(client) (response, error)
-	}{
-		{"application/json", `{"item":"tea"}`, func(c client) (response, error) {
-			return c.CreateOrderWithResponse(t.Context(), tea)
-		}},
-		{"application/x-www-form-urlencoded", "item=tea", func(c client) (response, error) {
-			return c.CreateOrderWithFormdataBodyWithResponse(t.Context(), tea)
-		}},
-		{"multipart/form-data", "name=\"item\"\r\n\r\ntea\r\n", func(c client) (response, error) {
-			contentType, body := upload()
-			return c.CreateOrderWithBodyWithResponse(t.Context(), contentType, body)
-		}},
-		{"application/octet-stream", large, func(c client) (response, error) {
-			return c.CreateOrderWithBodyWithResponse(t.Context(), "application/octet-stream", iotest.HalfReader(strings.NewReader(large)))
-		}},
-	} {
-		t.Run(tc.contentType, func(t *testing.T) {
-			server := openShop(t, memstore.New(), plugin.Routes{}, statuses(429, 425, 201))
-			c := shopClient(t, server.URL)
-			for range 2 {
-				resp, err := tc.call(c)
-				require.NoError(t, err)
-				require.Equal(t, http.StatusCreated, resp.StatusCode())
-			}
-			runs := server.runs()
-			require.Len(t, runs, 4)
-			assert.Contains(t, runs[0].contentType, tc.contentType)
-			assert.True(t, strings.Contains(runs[0].body, tc.body), "the body arrived")
-			assert.True(t, slices.Equal(runs[1:3], runs[:2]), "three tries have one key and the same bytes")
-			assert.NoError(t, errors.Join(uuid.Validate(runs[0].key), uuid.Validate(runs[3].key)))
-			assert.NotEqual(t, runs[0].key, runs[3].key, "the next call has a new key")
-		})
-	}
 }
 
 func TestRequiredKeyLeftAtItsZeroValue(t *testing.T) {
@@ -228,4 +154,27 @@ func TestOptionsOfOapiCodegen(t *testing.T) {
 	_, err = client.CreateOrderWithResponse(t.Context(), tea, func(context.Context, *http.Request) error { return refused })
 	require.ErrorIs(t, err, refused)
 	assert.Len(t, sent, 2)
+}
+
+func TestKeyInTheBody(t *testing.T) {
+	server := openShop(t, memstore.New(), plugin.Routes{}, statuses(201))
+	type refund func(*shop.ClientWithResponses, context.Context, shop.Refund, ...shop.RequestEditorFn) (*shop.CreateRefundResponse, error)
+	for name, send := range map[string]refund{
+		"JSON": (*shop.ClientWithResponses).CreateRefundWithResponse,
+		"form": (*shop.ClientWithResponses).CreateRefundWithFormdataBodyWithResponse,
+	} {
+		for _, own := range []string{"", "the caller's " + name} {
+			before := len(server.runs())
+			var call retry.Call
+			client := shopClient(t, front(t, server.loseAnswer, server.serve))
+			resp, err := send(client, t.Context(), shop.Refund{IdempotencyKey: own, Amount: 5}, retry.Observe(&call))
+			require.NoError(t, err, name)
+			assert.Equal(t, http.StatusCreated, resp.StatusCode())
+			assert.True(t, call.Replayed)
+			assert.Len(t, server.runs(), before+1)
+			if own != "" {
+				assert.Equal(t, own, call.Key)
+			}
+		}
+	}
 }

@@ -40,7 +40,7 @@ func header(name, value string) shop.RequestEditorFn {
 }
 
 // A run is what a handler was called with.
-type run struct{ key, contentType, body string }
+type run struct{ key, body string }
 
 // A shopServer is the generated server behind the real plugin. One function
 // answers all its operations, given the number of the run from 1.
@@ -77,7 +77,7 @@ func (s *shopServer) handle(c echo.Context, key string) error {
 	if err != nil {
 		return err
 	}
-	r := run{key, c.Request().Header.Get("Content-Type"), string(body)}
+	r := run{key, string(body)}
 	s.mu.Lock()
 	s.ran = append(s.ran, r)
 	n := len(s.ran)
