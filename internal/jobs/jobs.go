@@ -14,7 +14,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -79,13 +78,13 @@ type Table struct {
 	pool   *pgxpool.Pool
 	steps  *step.Runner
 	driver step.Driver[pgx.Tx]
-	names  *strings.Replacer
+	name   string // as it stands in SQL
 }
 
 // Open returns the table in the schema, or in [DefaultSchema]. It creates nothing.
 func Open(pool *pgxpool.Pool, steps *pgxonce.Steps, schema string) *Table {
 	parts, name := (*step.Steps[pgx.Tx])(steps), pgx.Identifier{cmp.Or(schema, DefaultSchema), "river_job"}
-	return &Table{pool: pool, steps: parts.Runner(), driver: parts.Driver(), names: strings.NewReplacer("{jobs}", name.Sanitize())}
+	return &Table{pool: pool, steps: parts.Runner(), driver: parts.Driver(), name: name.Sanitize()}
 }
 
 // Begin has the first step of a new task insert j, and commit its ticket as the step of
@@ -108,15 +107,15 @@ func (t *Table) Insert(ctx context.Context, tx pgx.Tx, j *Job) (Ticket, error) {
 // only a leader makes available; and the leader may be the server whose death the job is for.
 func (t *Table) insert(j *Job, delay time.Duration) table.Statement {
 	args, _ := json.Marshal(j)
-	return table.Query(t.names.Replace(`INSERT INTO {jobs} (kind, queue, args, max_attempts, scheduled_at)
-		VALUES ($1, $2, $3, $4, now() + $5::bigint * interval '1 millisecond') RETURNING id`),
+	return table.Query(`INSERT INTO `+t.name+` (kind, queue, args, max_attempts, scheduled_at)
+		VALUES ($1, $2, $3, $4, now() + $5::bigint * interval '1 millisecond') RETURNING id`,
 		[]any{j.Kind(), Queue(j.Service), string(args), maxAttempts, delay.Milliseconds()}, &j.ID)
 }
 
 // Load fills in the job that has the ID of j, and its Key if it has one, or returns [ErrEnded].
 func (t *Table) Load(ctx context.Context, j *Job) error {
 	var stored Job
-	err := t.pool.QueryRow(ctx, t.names.Replace(`SELECT args FROM {jobs} WHERE id = $1`), j.ID).Scan(&stored)
+	err := t.pool.QueryRow(ctx, `SELECT args FROM `+t.name+` WHERE id = $1`, j.ID).Scan(&stored)
 	switch stored.ID = j.ID; {
 	case errors.Is(err, pgx.ErrNoRows), err == nil && j.Key != "" && j.Key != stored.Key:
 		return ErrEnded
@@ -154,7 +153,7 @@ func (t *Table) Finish(ctx context.Context, task *attempt.Attempt, j *Job, refus
 func (t *Table) end(j *Job, result []byte) step.End {
 	return step.End{Expires: time.Now().Add(j.TTL), Caller: j.Caller, Step: j.Step, Close: func() (_ table.Statement, open, closed []byte) {
 		// Without a job it fails, and so stops the commit that is sent with it.
-		remove := t.names.Replace(`WITH gone AS (DELETE FROM {jobs} WHERE id = $1 RETURNING id) SELECT 1 / count(*) FROM gone`)
+		remove := `WITH gone AS (DELETE FROM ` + t.name + ` WHERE id = $1 RETURNING id) SELECT 1 / count(*) FROM gone`
 		return table.Statement{SQL: remove, Args: []any{j.ID}}, Ticket{Job: j.ID, Key: j.Key}.encode(), Ticket{Job: j.ID, Key: j.Key, Result: result}.encode()
 	}}
 }

@@ -62,9 +62,9 @@ func (t *Table) page(ctx context.Context, service string, after int64) ([]Status
 	}
 	steps := t.driver.Wrap(tx)
 	defer table.Abort(ctx, steps)
-	rows, _ := tx.Query(ctx, t.names.Replace(`SELECT id, args - 'input', created_at, coalesce(cardinality(errors), 0),
+	rows, _ := tx.Query(ctx, `SELECT id, args - 'input', created_at, coalesce(cardinality(errors), 0),
 			coalesce(errors[cardinality(errors)] ->> 'error', ''), state = 'running', scheduled_at
-		FROM {jobs} WHERE id > $1 AND ($2 OR queue = $3) ORDER BY id LIMIT 100`), after, service == "", Queue(service))
+		FROM `+t.name+` WHERE id > $1 AND ($2 OR queue = $3) ORDER BY id LIMIT 100`, after, service == "", Queue(service))
 	var records []store.Key
 	page, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (s Status, err error) {
 		var j Job
@@ -87,7 +87,7 @@ func (t *Table) page(ctx context.Context, service string, after int64) ([]Status
 // Count returns how many tasks of a service are unfinished, and when the oldest began.
 func (t *Table) Count(ctx context.Context, service string) (n int, oldest time.Time, err error) {
 	var first *time.Time
-	err = t.pool.QueryRow(ctx, t.names.Replace(`SELECT count(*), min(created_at) FROM {jobs} WHERE queue = $1`), Queue(service)).Scan(&n, &first)
+	err = t.pool.QueryRow(ctx, `SELECT count(*), min(created_at) FROM `+t.name+` WHERE queue = $1`, Queue(service)).Scan(&n, &first)
 	if first != nil {
 		oldest = *first
 	}
@@ -99,8 +99,8 @@ func (t *Table) Retry(ctx context.Context, id int64) error {
 	if err := t.Load(ctx, &Job{ID: id}); err != nil {
 		return err
 	}
-	_, err := t.pool.Exec(ctx, t.names.Replace(`UPDATE {jobs} SET state = 'available', scheduled_at = now(), finalized_at = NULL, attempt = 0
-		WHERE id = $1 AND state <> 'running'`), id)
+	_, err := t.pool.Exec(ctx, `UPDATE `+t.name+` SET state = 'available', scheduled_at = now(), finalized_at = NULL, attempt = 0
+		WHERE id = $1 AND state <> 'running'`, id)
 	return err
 }
 
