@@ -76,7 +76,6 @@ func listed(lines []string) iter.Seq[string] {
 	}
 }
 
-// applyFields copies the values, since waiters share a stored answer.
 func applyFields(header http.Header, fields []answer.Field) {
 	for _, f := range fields {
 		switch {
@@ -85,7 +84,7 @@ func applyFields(header http.Header, fields []answer.Field) {
 		case len(f.Values) == 0:
 			delete(header, f.Name)
 		default:
-			header[f.Name] = slices.Clone(f.Values)
+			header[f.Name] = f.Values
 		}
 	}
 }

@@ -100,8 +100,9 @@ func (x *exchange[C]) consultHooks(stored answer.Answer) (answer.Answer, error) 
 	if x.cfg.BeforeReplay == nil && x.cfg.CurrentState == nil {
 		return stored, nil
 	}
-	replay := idem.Replay{Operation: x.op.ID, Status: stored.Status, Header: http.Header{}, Body: stored.Body}
-	applyFields(replay.Header, stored.Header)
+	was := http.Header{}
+	applyFields(was, stored.Header)
+	replay := idem.Replay{Operation: x.op.ID, Status: stored.Status, Header: was.Clone(), Body: stored.Body}
 	if x.cfg.BeforeReplay != nil {
 		if err := x.cfg.BeforeReplay(x.c, replay); err != nil {
 			return stored, err
@@ -110,7 +111,7 @@ func (x *exchange[C]) consultHooks(stored answer.Answer) (answer.Answer, error) 
 	if x.cfg.CurrentState == nil || stored.Status/100 != 2 {
 		return stored, nil
 	}
-	was := replay.Header.Clone()
+	replay.Header = was.Clone()
 	body, err := x.cfg.CurrentState(x.c, replay)
 	if body != nil {
 		stored.Body = body
