@@ -9,7 +9,7 @@
 // times that, and small JSON allocates nothing. That is why its reader is here: the
 // libraries' are slower, and can take hundreds of times the body for an error's path.
 // The tests hold ours to the same verdicts. Forms and multipart bodies are left to the
-// standard library, which at worst holds about twelve times the body.
+// standard library.
 package fingerprint
 
 import (

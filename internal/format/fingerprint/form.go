@@ -7,6 +7,7 @@ import (
 	"mime"
 	"mime/multipart"
 	"net/url"
+	"runtime"
 )
 
 // form appends a query or a URL-encoded form. Package url takes 10,000 fields at most.
@@ -34,6 +35,10 @@ func (w *writer) fields(out []byte, fields map[string][]string, ignore ignored) 
 	return w.close(out, list)
 }
 
+// readers lets no more large multipart bodies be read at once than there are processors.
+// More would be no quicker, and each can hold twelve times its size meanwhile.
+var readers = make(chan struct{}, runtime.GOMAXPROCS(0))
+
 // multipart appends each part's header and content, under the name of its form
 // field. Parts that are not form fields have no name, and so keep their order.
 func (w *writer) multipart(out []byte, contentType string, body []byte, ignore ignored) (_ []byte, ok bool) {
@@ -42,6 +47,10 @@ func (w *writer) multipart(out []byte, contentType string, body []byte, ignore i
 	last := []byte("\n--" + params["boundary"] + "--")
 	if err != nil || !bytes.HasSuffix(bytes.TrimSpace(body), last) && (w.former || !bytes.Contains(body, last)) {
 		return out, false
+	}
+	if len(body) > 64<<10 {
+		readers <- struct{}{}
+		defer func() { <-readers }()
 	}
 	parts, content, buffer := multipart.NewReader(bytes.NewReader(body), params["boundary"]), sha256.New(), make([]byte, 4<<10)
 	out, list := open(out, tagMultipart)
