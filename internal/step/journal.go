@@ -104,7 +104,7 @@ func (j *journal) since() int64 {
 
 // read brings the journal up to date with the key's row. It reads the rest of the
 // history only if someone else has written since it last did.
-func (s *step) read(ctx context.Context, tx table.Tx, row table.Row) (err error) {
+func (s *step) read(ctx context.Context, tx table.Tx, row table.Row) error {
 	switch {
 	case !row.Exists():
 		s.history = newHistory(s.blank(), head{Operation: s.attempt.Operation})
@@ -113,9 +113,13 @@ func (s *step) read(ctx context.Context, tx table.Tx, row table.Row) (err error)
 	case s.history != nil && len(row.Steps) > 0 && bytes.Equal(s.history.row.Steps, row.Steps):
 		s.history.row = row
 	default:
-		s.history, err = s.load(ctx, tx, row)
+		h, err := s.load(ctx, tx, row)
+		if err != nil {
+			return err
+		}
+		s.history = h
 	}
-	return err
+	return nil
 }
 
 func (j *journal) owns(row table.Row) bool {

@@ -44,8 +44,7 @@ func (r *Runner) patiently(ctx context.Context, tx table.Tx, statements []table.
 // lock locks one of the key's rows, marks the step as torn in it, and returns it as it was.
 // One that has expired is as good as none.
 func (s *step) lock(ctx context.Context, tx table.Tx, key store.Key, first ...table.Statement) (table.Row, error) {
-	marked, began := s.blank(), time.Now()
-	marked.Key, marked.Steps = key, head{Operation: s.attempt.Operation, Log: []entry{{Name: s.name, State: torn}}}.text()
+	marked, began := s.marked(key), time.Now()
 	row := marked
 	switch err := s.patiently(ctx, tx, append(first, s.table.Lock(&row)...)); {
 	case errors.Is(err, errBlocked):
@@ -54,6 +53,12 @@ func (s *step) lock(ctx context.Context, tx table.Tx, key store.Key, first ...ta
 		return row, err
 	}
 	return table.Row{Key: key}, tx.Send(ctx, s.table.Put(marked)...)
+}
+
+func (s *step) marked(key store.Key) table.Row {
+	row := s.blank()
+	row.Key, row.Steps = key, head{Operation: s.attempt.Operation, Log: []entry{{Name: s.name, State: torn}}}.text()
+	return row
 }
 
 // hold locks the key, and brings the journal up to date.
@@ -141,10 +146,10 @@ func (s *step) unlocked(err error) error {
 // InnoDB would keep the key's row locked after the function has failed, and so hold up the
 // handler's next step. There another row, the door, orders the attempts and bears the mark
 // until [step.lockLate]. At SERIALIZABLE that is no help, as a read locks a row too, or its gap.
-func (s *step) join(ctx context.Context, f *frame, with []table.Statement) error {
+func (s *step) join(ctx context.Context, f *frame) error {
 	key := s.attempt.Key
 	if !s.table.InnoDB {
-		return s.hold(ctx, f.tx, slices.Insert(with, 0, f.open())...)
+		return s.hold(ctx, f.tx, append(s.takeAhead(), f.open())...)
 	}
 	if s.doors {
 		key = doorKey(key)

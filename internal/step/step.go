@@ -28,6 +28,8 @@ type step struct {
 
 	// caller is that of the attempt's opening, while the step has its turn too.
 	caller *step
+	// ahead are statements of an opening that wait for the next round trip.
+	ahead []table.Statement
 	// looking says that the step's commit has failed, but may have taken effect.
 	looking bool
 	// witness, unless it is nil, may spare the step its call to the store.
@@ -114,11 +116,15 @@ func (s *step) lookUp(ctx context.Context, cause error) error {
 	return err
 }
 
-// transact is one try at the step. In the handler's transaction, with goes along with the lock.
-func (s *step) transact(ctx context.Context, f *frame, with ...table.Statement) (err error) {
+// transact is one try at the step.
+func (s *step) transact(ctx context.Context, f *frame) (err error) {
 	if f.own {
 		s.witness = s.findWitness(ctx)
-		if f.tx, err = s.begin(ctx, s.table.Own, f.open()); err != nil {
+		begin := s.begin
+		if s.opening.insert != nil && s.history == nil {
+			begin = s.beginUnrivalled
+		}
+		if f.tx, err = begin(ctx, s.table.Own, f.open()); err != nil {
 			return s.unlocked(err)
 		}
 	}
@@ -130,7 +136,7 @@ func (s *step) transact(ctx context.Context, f *frame, with ...table.Statement) 
 	}()
 	err = f.run(ctx, func() error {
 		if !f.own {
-			if err := s.join(ctx, f, with); err != nil {
+			if err := s.join(ctx, f); err != nil {
 				return s.unlocked(err)
 			}
 		}

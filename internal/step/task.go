@@ -42,14 +42,32 @@ func (r *Runner) Open(ctx context.Context, name string, task *attempt.Attempt, i
 // opens reports whether s would be the first step of a task.
 func (s *step) opens() bool { return s.opening.insert != nil && s.history.empty() }
 
-func (s *step) beginTask(ctx context.Context, tx table.Tx) error {
-	switch {
-	case !s.opens():
-		return nil
-	case s.caller == nil:
-		return tx.Send(ctx, *s.opening.insert)
+// beginUnrivalled is [step.begin] for the first try at a new task's first step. Nobody else
+// knows that key yet, so its lock can wait for the round trip of [step.beginTask].
+func (s *step) beginUnrivalled(ctx context.Context, o table.Options, first ...table.Statement) (table.Tx, error) {
+	tx, err := s.table.Begin(ctx, o)
+	if err != nil {
+		return nil, err
 	}
-	return s.caller.transact(ctx, s.frame(tx), *s.opening.insert)
+	s.ahead = slices.Concat(first, s.table.Lock(new(s.marked(s.attempt.Key))))
+	return tx, s.read(ctx, tx, table.Row{})
+}
+
+func (s *step) takeAhead() (ahead []table.Statement) {
+	ahead, s.ahead = s.ahead, nil
+	return ahead
+}
+
+func (s *step) beginTask(ctx context.Context, tx table.Tx) error {
+	if !s.opens() {
+		return nil
+	}
+	ahead := append(s.takeAhead(), *s.opening.insert)
+	if s.caller == nil {
+		return tx.Send(ctx, ahead...)
+	}
+	s.caller.ahead = ahead
+	return s.caller.transact(ctx, s.frame(tx))
 }
 
 // Await says whether the named step of a, once it has committed, stands for a task whose
