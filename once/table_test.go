@@ -146,3 +146,20 @@ func storedRows(t *testing.T, b *bank) {
 	b.insert(row(own, `{"version":1,"steps":{"order":{"result":1}}}`+"\n"+`{"version":2,"log":[{"name":"pay","state":"torn"}]}`))
 	assert.Equal(t, []store.Step{{Name: "order"}, {Name: "pay", Torn: true}}, b.journal("k").Steps)
 }
+
+func TestSQLiteDatabaseOfUTF16(t *testing.T) {
+	b := &bank{t: t, target: sqliteTarget("", "_pragma=encoding('UTF-16le')")}
+	addr, connect := b.locate(t)
+	b.pool = connect(t, addr)
+	b.must(`CREATE TABLE payments (id INTEGER)`)
+	require.Equal(t, 1, b.count(`pragma_encoding WHERE encoding = 'UTF-16le'`))
+	b.configure(sqlonce.Config{})
+	for range 2 {
+		ctx := b.attempt("k")
+		for n := range 40 { // rows and marks of odd and even lengths
+			_, err := b.do(ctx, strings.Repeat("a", n+1), record)
+			require.NoError(t, err)
+		}
+	}
+	assert.Equal(t, 40, b.count("payments"))
+}

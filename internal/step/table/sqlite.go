@@ -17,7 +17,9 @@ var sqlite = dialect{
     expires     INTEGER NOT NULL,
     steps       BLOB NOT NULL
 )`, `CREATE INDEX IF NOT EXISTS {index} ON {table} (expires)`},
-	lock:  liteUpsert + `SET steps = CAST(steps || char(10) || excluded.steps AS BLOB) RETURNING fingerprint, expires, steps`,
+	// In a database of UTF-16, each || drops an odd last byte. So it is given some to spare.
+	lock: liteUpsert + `SET steps = substr(CAST(steps || (x'0a' || (excluded.steps || x'202020')) AS BLOB),
+		1, length(CAST(steps AS BLOB)) + 1 + length(excluded.steps)) RETURNING fingerprint, expires, steps`,
 	put:   liteUpsert + `SET fingerprint = excluded.fingerprint, expires = excluded.expires, steps = excluded.steps`,
 	sweep: `DELETE FROM {table} WHERE key_hash IN (SELECT key_hash FROM {table} WHERE expires <= ? LIMIT ?) RETURNING key_hash`,
 	open:  openSQLite,
