@@ -21,6 +21,7 @@ func TestInnoDB(t *testing.T) {
 		"a deadlock that is returned": deadlockIsReturned,
 	})
 	tests["a step leaves its session as it was"] = sessionIsRestored
+	tests["a transaction that was lost before the step tears nothing"] = lostBeforeTheStep
 	tests["safe updates do not stop the sweep"] = safeUpdates
 	tests["a table without transactions is refused"] = func(t *testing.T, b *bank) {
 		b.must(`CREATE TABLE flat LIKE idempotency_steps`, `ALTER TABLE flat ENGINE = MyISAM`)
@@ -78,6 +79,21 @@ func deadlockIsReturned(t *testing.T, b *bank, run runner) {
 	})
 	require.NoError(t, err)
 	assert.Equal(t, 1, b.count("payments"))
+}
+
+func lostBeforeTheStep(t *testing.T, b *bank) {
+	paid, err := b.do(b.attempt("k"), "pay", record)
+	require.NoError(t, err)
+	tx := b.open()
+	_ = b.loseADeadlock(t.Context(), tx)
+	for _, key := range []string{"k", "new"} {
+		_, err = b.in(b.attempt(key), tx, "pay", b.never)
+		assert.ErrorContains(t, err, "still open")
+	}
+	given, err := b.do(b.attempt("k"), "pay", b.never)
+	require.NoError(t, err)
+	assert.Equal(t, paid, given)
+	assert.Zero(t, b.trail(b.attempt("new")))
 }
 
 func sessionIsRestored(t *testing.T, b *bank) {

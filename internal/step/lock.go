@@ -151,6 +151,10 @@ func (s *step) join(ctx context.Context, f *frame) error {
 	if !s.table.InnoDB {
 		return s.hold(ctx, f.tx, append(s.takeAhead(), f.open())...)
 	}
+	// After a deadlock that the handler has ignored, the lock's mark would commit by itself.
+	if err := f.tx.Send(ctx, f.sp.Set, f.sp.Release); err != nil {
+		return fmt.Errorf("checking that the transaction is still open: %w", err)
+	}
 	if s.doors {
 		key = doorKey(key)
 	}
