@@ -105,21 +105,19 @@ type titles struct {
 
 // Enrol is that of [store.Registry].
 func (r *Runner) Enrol(ctx context.Context, title string, known []string) error {
-	return retry(ctx, table.IsConflict, func() error {
-		return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
-			row, err := r.seize(ctx, tx, pageKey(store.Key{}, -1))
-			var t titles
-			if err == nil && row.Exists() {
-				err = json.Unmarshal(row.Steps, &t)
-			}
-			switch {
-			case err != nil || slices.Contains(t.Titles, title):
-			case row.Exists() && !slices.ContainsFunc(known, func(former string) bool { return slices.Contains(t.Titles, former) }):
-				err = &store.OtherAPIError{Titles: t.Titles, Setting: r.cfg.Package + ".Config.Table"}
-			default:
-				row.Fingerprint, row.Expires, row.Steps = row.Key[:], math.MaxInt64, marshal(titles{append(t.Titles, title)})
-			}
-			return r.table.Put(row), err
-		})
+	return r.chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+		row, err := r.seize(ctx, tx, pageKey(store.Key{}, -1))
+		var t titles
+		if err == nil && row.Exists() {
+			err = json.Unmarshal(row.Steps, &t)
+		}
+		switch {
+		case err != nil || slices.Contains(t.Titles, title):
+		case row.Exists() && !slices.ContainsFunc(known, func(former string) bool { return slices.Contains(t.Titles, former) }):
+			err = &store.OtherAPIError{Titles: t.Titles, Setting: r.cfg.Package + ".Config.Table"}
+		default:
+			row.Fingerprint, row.Expires, row.Steps = row.Key[:], math.MaxInt64, marshal(titles{append(t.Titles, title)})
+		}
+		return r.table.Put(row), err
 	})
 }

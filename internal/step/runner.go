@@ -101,6 +101,11 @@ func (s *Steps[Tx]) Runner() *Runner { return s.runner }
 // Driver returns the driver.
 func (s *Steps[Tx]) Driver() Driver[Tx] { return s.driver }
 
+// chore is [table.Table.Chore], and runs again after a conflict.
+func (r *Runner) chore(ctx context.Context, fn func(table.Tx) ([]table.Statement, error)) error {
+	return retry(ctx, table.IsConflict, func() error { return r.table.Chore(ctx, fn) })
+}
+
 // retry calls try until it succeeds, fails for good, or has had some seconds of
 // chances. It returns the last error as it is.
 func retry(ctx context.Context, passing func(error) bool, try func() error) error {

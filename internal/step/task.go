@@ -144,10 +144,10 @@ func (r *Runner) Finish(ctx context.Context, a *attempt.Attempt, refusal bool, e
 		return err
 	}
 	defer s.end()
-	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+	return r.chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
 		var late []table.Statement
 		caller, early := r.lockCaller(end)
-		if s.opening.insert != nil { // which may yet have to write the ticket
+		if s.opening.insert != nil { // which may yet have to write the ticket, and so may deadlock with another end
 			early, late = nil, early
 		}
 		err := s.unlocked(s.hold(ctx, tx, early...))
@@ -186,7 +186,7 @@ func (s *step) mayEnd(ctx context.Context, refusal bool) error {
 
 // Retire removes the steps of a task, and gives its caller the next ticket.
 func (r *Runner) Retire(ctx context.Context, key store.Key, end End) error {
-	return r.table.Chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
+	return r.chore(ctx, func(tx table.Tx) ([]table.Statement, error) {
 		caller, lock := r.lockCaller(end)
 		h, err := r.inspect(ctx, tx, key, lock...)
 		if err != nil {
