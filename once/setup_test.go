@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/pgtest"
 	"github.com/oapi-idempotency/oapi-idempotency/once/sqlonce"
+	"github.com/oapi-idempotency/oapi-idempotency/store/pgstore"
 )
 
 func TestSchemaForEachTenant(t *testing.T) {
@@ -51,6 +53,31 @@ func TestRoleForEachTenant(t *testing.T) {
 			assert.Equal(t, 4, b.count("payments"))
 		},
 	})
+}
+
+func TestRoleThatCannotSeeTheTablesSchema(t *testing.T) {
+	t.Parallel()
+	db, role := pgtest.Shared(t).Database(t), newName()
+	plainBank(t, openPgx(t, db)).must(`CREATE SCHEMA private`, `CREATE ROLE `+role, `GRANT INSERT ON payments TO `+role)
+	records, err := pgstore.New(t.Context(), db.Pool(t), pgstore.Config{Table: "private.records"})
+	require.NoError(t, err)
+	t.Cleanup(records.Close)
+	enter := func(ctx context.Context, q querier) (int, error) {
+		assert.NoError(t, q.exec(ctx, `SET LOCAL ROLE `+role))
+		return 0, q.exec(ctx, `INSERT INTO payments VALUES (`+fmt.Sprint(lastID.Add(1))+`)`)
+	}
+	for _, mode := range []string{"cache_statement", "cache_describe", "describe_exec"} {
+		for _, w := range []way{byDo, byIn} {
+			b := plainBank(t, openPgx(t, db, "default_query_exec_mode="+mode))
+			b.configure(sqlonce.Config{Table: "private.steps"})
+			newRoute(t, records, b.face())(t.Context(), newName(), func(ctx context.Context) int {
+				_, err := w(b, ctx, "pay", enter)
+				assert.NoError(t, err, mode)
+				return http.StatusCreated
+			})
+		}
+	}
+	assert.Equal(t, 6, plainBank(t, openPgx(t, db)).count("payments"))
 }
 
 func TestPoolerThatLosesPreparedStatementsIsRefused(t *testing.T) {

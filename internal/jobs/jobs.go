@@ -141,6 +141,8 @@ type bare struct {
 	pool *pgxpool.Pool
 }
 
+func (bare) Conn() *pgx.Conn { return nil }
+
 func (b bare) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 	return b.pool.SendBatch(ctx, batch)
 }

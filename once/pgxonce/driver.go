@@ -52,7 +52,19 @@ type transaction struct {
 	begin string        // empty once it has been sent
 }
 
+// Send ends a batch at its first gate, as pgx prepares all of one before it runs any. Without a
+// connection there is no transaction for a role to last in.
 func (t *transaction) Send(ctx context.Context, statements ...table.Statement) error {
+	if n := 1 + slices.IndexFunc(statements, func(s table.Statement) bool { return s.Gate }); n > 0 && t.tx.Conn() != nil {
+		if err := t.send(ctx, statements[:n]); err != nil {
+			return err
+		}
+		statements = statements[n:]
+	}
+	return t.send(ctx, statements)
+}
+
+func (t *transaction) send(ctx context.Context, statements []table.Statement) error {
 	if t.begin != "" {
 		statements, t.begin = slices.Concat([]table.Statement{{SQL: t.begin}}, statements), ""
 	}

@@ -50,6 +50,8 @@ type Statement struct {
 	Each func(Rows) error
 	// Done, unless it is nil, is called once a statement without Each has succeeded.
 	Done func()
+	// Gate says that the statements after it may fail to be prepared until it has run.
+	Gate bool
 }
 
 // Query returns a statement that scans its row, if it has one, into the pointers.

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/store"
@@ -48,9 +47,11 @@ func openPostgres(ctx context.Context, tx Tx, t *Table) (err error) {
 		return err
 	}
 	var role string
-	err = tx.Send(ctx, Query(`SELECT quote_literal(current_setting('role')), CASE current_setting('fsync') WHEN 'on' THEN '' ELSE 'fsync' END`,
-		nil, &role, &t.Frail))
-	t.enter = slices.Clip(plain(`SELECT set_config('once.role', current_setting('role'), true), set_config('role', ` + role + `, true)`))
+	var hidden bool // from a role that a function can take
+	err = tx.Send(ctx, Query(`SELECT quote_literal(current_setting('role')), CASE current_setting('fsync') WHEN 'on' THEN '' ELSE 'fsync' END,
+		EXISTS (SELECT FROM pg_roles WHERE rolname !~ '^pg_' AND pg_has_role(session_user, oid, 'MEMBER') AND NOT has_schema_privilege(oid, $1::text, 'USAGE'))`,
+		[]any{t.name.Schema}, &role, &t.Frail, &hidden))
+	t.enter = []Statement{{SQL: `SELECT set_config('once.role', current_setting('role'), true), set_config('role', ` + role + `, true)`, Gate: hidden}}
 	t.leave = plain(`SELECT ` + pgLeave)
 	return err
 }
