@@ -38,9 +38,9 @@ var errShed = fmt.Errorf("%w: Redis is not keeping up, so the claim was not sent
 // A batcher lets concurrent calls to one server share round trips. A call that
 // finds it idle leaves at once. Those that come meanwhile leave together.
 //
-// No call needs a timer. A batch ends by the deadline of each of its calls, and a call
-// that has waited for half of the timeout fails unsent: it would most likely time out,
-// and a claim would then leave its key in doubt.
+// A batch lasts as long as its most patient call, so that none fails for another's wait.
+// A claim that has waited for half of the timeout fails unsent: it would most likely time
+// out, and leave its key in doubt.
 //
 // The AutoPipeline of go-redis does not serve. It cannot put renewals before
 // claims, say that a claim was never sent, or make one script of a batch.
@@ -72,16 +72,28 @@ func newBatcher(timeout time.Duration, send func(context.Context, []*call)) *bat
 	return b
 }
 
-// do returns the error of c's reply.
+// do returns the error of c's reply, or gives up at c's deadline or the end of its ctx.
 func (b *batcher) do(c *call) error {
-	c.replied.Add(1)
-	if own := b.admit(c); own.calls != nil {
+	switch own := b.admit(c); {
+	case own.calls == nil:
+	case c.ctx.Done() != nil: // the client obeys a deadline, but no cancellation
+		go b.drain(own)
+	default:
 		if next := b.carry(c.ctx, own); next.calls != nil {
 			go b.drain(next)
 		}
+		return <-c.replied
 	}
-	c.replied.Wait()
-	return c.err
+	c.timer.Reset(time.Until(c.deadline))
+	defer c.timer.Stop()
+	select {
+	case err := <-c.replied:
+		return err
+	case <-c.timer.C:
+		return b.timedOut()
+	case <-c.ctx.Done():
+		return fmt.Errorf("no answer from Redis: %w", c.ctx.Err())
+	}
 }
 
 // admit returns a batch of c alone if that can leave now, and else queues c.
@@ -96,19 +108,12 @@ func (b *batcher) admit(c *call) batch {
 		b.timer.Reset(b.wait(now))
 	}
 	if c.priority == claiming && b.sent-b.answered >= len(patience) && time.Since(b.silentSince) > b.timeout/2 {
-		b.shed(c) // Redis has stopped answering
+		c.replied <- errShed // Redis has stopped answering
 		return batch{}
 	}
 	b.waiting[c.priority] = append(b.waiting[c.priority], c)
 	b.queued++
 	return batch{}
-}
-
-func (b *batcher) shed(c *call) {
-	if c.err = b.timedOut(); c.priority == claiming {
-		c.err = errShed
-	}
-	c.replied.Done()
 }
 
 func (b *batcher) timedOut() error { return fmt.Errorf("no answer from Redis within %v", b.timeout) }
@@ -122,7 +127,7 @@ func (b *batcher) drain(current batch) {
 
 // carry sends a batch, and returns the next if that is due.
 func (b *batcher) carry(ctx context.Context, current batch) batch {
-	deadline := slices.MinFunc(current.calls, func(a, b *call) int { return a.deadline.Compare(b.deadline) }).deadline
+	deadline := slices.MaxFunc(current.calls, func(a, b *call) int { return a.deadline.Compare(b.deadline) }).deadline
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	b.send(ctx, current.calls)
@@ -131,7 +136,7 @@ func (b *batcher) carry(ctx context.Context, current batch) batch {
 		if late && c.err != nil {
 			c.err = b.timedOut()
 		}
-		c.replied.Done()
+		c.replied <- c.err
 	}
 	if late {
 		return b.next(0)
@@ -153,7 +158,7 @@ func (b *batcher) next(answered int) (due batch) {
 		return due
 	}
 	if b.wait(now) <= 0 {
-		if calls := b.take(now.Add(b.timeout / 2)); len(calls) > 0 {
+		if calls := b.take(now); len(calls) > 0 {
 			due = b.depart(now, calls)
 		}
 	}
@@ -165,16 +170,21 @@ func (b *batcher) next(answered int) (due batch) {
 	return due
 }
 
-// take removes as many calls as fit in a batch, and sheds those that end too soon. One
+// take removes as many calls as fit in a batch, and sheds the claims that are late. One
 // that is too large for any batch goes alone, since Redis may hang up on it.
-func (b *batcher) take(tooSoon time.Time) []*call {
+func (b *batcher) take(now time.Time) []*call {
 	calls, size := make([]*call, 0, min(b.queued, maxCalls)), 0
+	needed := b.timeout / 2
+	if b.queued > maxCalls { // others are there to take a late claim's place
+		needed += b.timeout / 4
+	}
 	for p := range priorities {
 		left := b.waiting[p][:0]
 		for _, c := range b.waiting[p] {
 			switch {
-			case c.deadline.Before(tooSoon), c.ctx.Err() != nil:
-				b.shed(c)
+			case c.deadline.Before(now), c.ctx.Err() != nil: // its caller has given up
+			case p == claiming && c.deadline.Sub(now) < needed:
+				c.replied <- errShed
 			case len(calls) == maxCalls, len(calls) > 0 && size+len(c.data) > maxBytes:
 				left = append(left, c)
 			default:

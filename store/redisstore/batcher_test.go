@@ -48,7 +48,8 @@ type result struct {
 
 // start returns once the call has been sent, queued or shed.
 func (r *rig) start(p priority) *result {
-	res := &result{call: &call{ctx: context.Background(), deadline: time.Now().Add(r.timeout), priority: p}}
+	res := &result{call: newCall()}
+	res.call.ctx, res.call.deadline, res.call.priority = context.Background(), time.Now().Add(r.timeout), p
 	r.callers.Go(func() {
 		start := time.Now()
 		res.err = r.do(res.call)
@@ -130,5 +131,28 @@ func TestASilentServerGetsFewBatchesAndNoNewClaims(t *testing.T) {
 
 		probe := r.start(claiming)
 		require.True(t, slices.Contains(r.finish(), probe.call), "or nobody would learn that it is back")
+	})
+}
+
+func TestEachCallHasItsWholeTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(1300 * time.Millisecond)
+		var claims, renewals []*result
+		for range 200 {
+			for range 50 {
+				claims = append(claims, r.start(claiming))
+			}
+			renewals = append(renewals, r.start(renewing))
+			time.Sleep(20 * time.Millisecond)
+		}
+		r.finish()
+		for _, renewal := range renewals {
+			require.NoError(t, renewal.err, "it left with claims that had waited longer")
+		}
+		for _, claim := range claims {
+			if claim.err != nil {
+				require.ErrorIs(t, claim.err, store.ErrFull, "it was sent too late, so its key is in doubt")
+			}
+		}
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"sync"
+	"math"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -41,7 +41,8 @@ type call struct {
 
 	op       op
 	priority priority
-	replied  sync.WaitGroup
+	replied  chan error  // has room for the reply's
+	timer    *time.Timer // runs only while the caller waits
 	reply
 }
 
@@ -54,32 +55,28 @@ type reply struct {
 	err     error
 }
 
-var spareCalls = sync.Pool{New: func() any { return new(call) }}
+func newCall() *call { return &call{replied: make(chan error, 1), timer: time.NewTimer(math.MaxInt64)} }
 
 func (s *Store) begin(ctx context.Context, key store.Key) *call {
-	c := spareCalls.Get().(*call)
+	c := s.spare.Get().(*call)
 	c.key = string(base64.RawURLEncoding.AppendEncode(append(make([]byte, 0, 64), s.cfg.Prefix...), key[:]))
 	c.master, c.ctx, c.deadline = s.masterOf(ctx, c.key), ctx, time.Now().Add(s.cfg.Timeout)
 	return c
 }
 
 func (c *call) end() {
-	if !c.failed && cap(c.data) < bulky {
-		*c = call{entry: entry{data: c.data[:0]}}
-		spareCalls.Put(c)
+	if s := c.master.store; !c.failed && cap(c.data) < bulky {
+		*c = call{entry: entry{data: c.data[:0]}, replied: c.replied, timer: c.timer}
+		s.spare.Put(c)
 	}
 }
 
 var errNoMemory = fmt.Errorf("%w: Redis is at its maxmemory", store.ErrFull)
 
 // do carries out one op, whose reply is in c unless there is an error.
-func (c *call) do(lane *batcher, op op, p priority) (err error) {
+func (c *call) do(lane *batcher, op op, p priority) error {
 	c.op, c.priority, c.reply = op, p, reply{}
-	if c.ctx.Done() == nil {
-		err = lane.do(c)
-	} else {
-		err = untilDone(c.ctx, func() error { return lane.do(c) })
-	}
+	err := lane.do(c)
 	c.failed = c.failed || err != nil
 	switch cluster := c.master.store.cluster; {
 	case err == nil:

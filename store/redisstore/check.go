@@ -33,7 +33,10 @@ func (s *Store) start(ctx context.Context) error {
 	}
 	s.cluster, _ = s.client.(cluster)
 	timeout := max(slowTimeout, s.cfg.Timeout)
-	if err := s.loadScript(ctx, timeout); err != nil {
+	loading, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	// A cluster's client may know no bound while it first looks for its nodes.
+	if err := untilDone(loading, func() error { return s.loadScript(loading) }); err != nil {
 		return err
 	}
 	seen, err := s.look(ctx, timeout)
@@ -76,10 +79,8 @@ func checkClient(client redis.UniversalClient) error {
 
 // loadScript also finds out whether one run can have different keys. A cluster refuses
 // that, and a proxy that shards by the first key would take the others to a wrong server.
-func (s *Store) loadScript(ctx context.Context, timeout time.Duration) error {
+func (s *Store) loadScript(ctx context.Context) error {
 	const whoRuns = `return redis.call('INFO', 'server'):match('run_id:(%x+)')`
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	// Other masters are sent the script when they say that they lack it.
 	first := trip{to: s.masterOf(ctx, s.cfg.Prefix).client}
 	if err := first.do(ctx, redis.NewCmd(ctx, "script", "load", script)); err != nil {

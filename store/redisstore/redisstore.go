@@ -64,6 +64,7 @@ type Store struct {
 	cfg     Config
 	started bool // New has accepted the masters
 
+	spare   sync.Pool // of calls
 	quick   atomic.Pointer[redis.UniversalClient]
 	masters sync.Map // a *master for each *redis.Client of a cluster, or else for nil
 	serials sync.Map // by the name of a logbook, its latest Serial that no failover can undo
@@ -93,7 +94,7 @@ func New(ctx context.Context, client redis.UniversalClient, cfg Config) (*Store,
 	cfg.Prefix = cmp.Or(cfg.Prefix, "idem:")
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
-	s := &Store{client: client, cfg: cfg}
+	s := &Store{client: client, cfg: cfg, spare: sync.Pool{New: func() any { return newCall() }}}
 	if err := s.start(ctx); err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
 	}

@@ -199,6 +199,19 @@ func TestNewRefusesWhatCannotWork(t *testing.T) {
 	}
 }
 
+func TestNewEndsWithItsContextOnASilentCluster(t *testing.T) {
+	proxy := proxyFor(t, redistest.Start(t).Addr)
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	proxy.Set(func(open context.Context, _ []byte) faultproxy.Fate {
+		giveUp()
+		<-open.Done()
+		return faultproxy.Cut
+	})
+	_, err := redisstore.New(ctx, closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{proxy.Addr}, ReadTimeout: -1})), patient)
+	require.ErrorIs(t, err, context.Canceled)
+}
+
 func TestRegistry(t *testing.T) {
 	client := redistest.Start(t).Client(t)
 	storetest.RunRegistry(t, func(t *testing.T) store.Registry {
