@@ -33,7 +33,7 @@ type Config struct {
 // under returns c with the defaults and limits that apply under p.
 func (c Config) under(p *policy.Policy) Config {
 	c.MaxElapsed = min(cmp.Or(c.MaxElapsed, max(4*p.Lease, time.Minute)+p.Wait), p.TTL/2)
-	c.MaxInterval = cmp.Or(c.MaxInterval, max(5*time.Second, c.InitialInterval))
+	c.MaxInterval = min(cmp.Or(c.MaxInterval, max(5*time.Second, c.InitialInterval)), never/2) // so that no wait overflows
 	c.InitialInterval = min(cmp.Or(c.InitialInterval, 100*time.Millisecond), c.MaxInterval)
 	return c
 }

@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -47,6 +48,13 @@ func TestBackoffIsExponentialWithJitter(t *testing.T) {
 	for i := 1; i < len(tries); i++ {
 		assert.InEpsilon(t, want, tries[i]-tries[i-1], 0.501)
 		want = min(2*want, 5*time.Second)
+	}
+}
+
+func TestTheLongestIntervalMeansOneTry(t *testing.T) {
+	for range 20 { // as the jitter varies
+		tries, _ := timeline(t, policy.Default.Policy(), retry.Config{InitialInterval: math.MaxInt64}, never, answer(http.StatusCreated, "{}"))
+		require.Len(t, tries, 1)
 	}
 }
 
