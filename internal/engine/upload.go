@@ -10,7 +10,7 @@ import (
 
 const (
 	// firstRead is what is set aside on the word of Content-Length, which costs a client
-	// nothing to give. Once that has arrived, secondRead is, which saves copying.
+	// nothing to give. Once that has arrived, a length up to secondRead is, which saves copying.
 	firstRead, secondRead = 4 << 10, 128 << 10
 	// smallUpload is how much of a body may arrive whatever else its caller is sending.
 	smallUpload = 64 << 10
@@ -63,9 +63,9 @@ func (s *share) upload(client http.ResponseWriter, r *http.Request, caller []str
 // nextSize returns that of the buffer to follow a full one, with room to meet the end.
 // The declared length may be untrue, as behind middleware that decompresses.
 func nextSize(full, declared int64) int64 {
-	size := max(full+full/2, min(32*full, secondRead), firstRead)
-	if declared >= max(full, 1) {
-		return min(size-1, declared) + 1
+	size := max(full+full/2, firstRead)
+	if declared >= max(full, 1) && (declared < size || full > 0 && declared <= secondRead) {
+		return declared + 1
 	}
 	return size
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -51,5 +53,15 @@ func TestAnUploadIsCutOffIfItStallsOrTrickles(t *testing.T) {
 				<-sent
 			})
 		})
+	}
+}
+
+func TestAShortUploadOfUnknownOrLargeLengthHoldsLittle(t *testing.T) {
+	for _, declared := range []int64{-1, 10 << 20} {
+		mine := &share{of: &budget{limit: 10 << 20, backlog: func() int64 { return 0 }}}
+		body := io.NopCloser(bytes.NewReader(make([]byte, 5<<10)))
+		data, err := mine.upload(pipeWriter{}, &http.Request{Body: body, ContentLength: declared}, nil, 10<<20)
+		require.NoError(t, err)
+		require.Less(t, cap(data), 2*len(data), "the budget counts only what has arrived")
 	}
 }
