@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 )
 
 const (
@@ -12,6 +13,9 @@ const (
 	// maxBatchBytes keeps large answers from holding up a renewal. Only a call that
 	// travels alone passes it.
 	maxBatchBytes = 512 << 10
+	// patience is how long calls wait for company while a connection is free, since those
+	// that are on their way may have stalled.
+	patience = 20 * time.Millisecond
 )
 
 // A batcher lets concurrent calls share a statement and a commit. Those that wait leave
@@ -22,8 +26,9 @@ type batcher struct {
 	apply func([]*call) error
 
 	mu   sync.Mutex
-	free int // connections
-	away int // calls
+	free int       // connections
+	away int       // calls
+	due  time.Time // when patience ends, if calls are being held back
 	// Calls wait in the order of their urgency: first those that keep a lease or an
 	// answer from being lost, and then new requests.
 	urgent, others []*call
@@ -76,9 +81,18 @@ func (b *batcher) next(returned int) (batch []*call) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.free, b.away = b.free+min(returned, 1), b.away-returned
-	if b.free == 0 || len(b.urgent)+len(b.others) < b.away {
+	switch waiting := len(b.urgent) + len(b.others); {
+	case b.free == 0 || waiting == 0:
+		return nil
+	case waiting >= b.away:
+	case b.due.IsZero():
+		b.due = time.Now().Add(patience)
+		time.AfterFunc(patience, func() { b.dispatch(0) })
+		return nil
+	case time.Now().Before(b.due):
 		return nil
 	}
+	b.due = time.Time{}
 	bytes := 0
 	leaves := func(c *call) bool {
 		if c.waiting.Err() != nil {
