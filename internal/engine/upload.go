@@ -50,7 +50,7 @@ func (s *share) upload(client http.ResponseWriter, r *http.Request, caller []str
 			return nil, errOverLimit
 		case !s.take(n):
 			return nil, errOverBudget
-		case err == io.EOF: //nolint:errorlint // one that wraps it is a failure
+		case err == io.EOF: // one that wraps it is a failure
 			return data, nil
 		case err != nil:
 			return nil, err
