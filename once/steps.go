@@ -37,7 +37,7 @@ func PerTenant[Tx any](steps func(context.Context) (*Steps[Tx], error)) attempt.
 func (s *Steps[Tx]) Sweep(ctx context.Context) (int, error) { return s.runner().Sweep(ctx) }
 
 // Trail is for the plugin, which calls it before it stores a failure or frees a key.
-func (s *Steps[Tx]) Trail(ctx context.Context, a *attempt.Attempt) (attempt.Trail, error) {
+func (s *Steps[Tx]) Trail(ctx context.Context, a *attempt.Run) (attempt.Trail, error) {
 	return s.runner().Trail(ctx, a)
 }
 

@@ -15,7 +15,7 @@ import (
 // the store knows how that ended.
 type Lease struct {
 	claim
-	attempt attempt.Attempt // the handler's side
+	attempt attempt.Run // the handler's side
 	cancel  context.CancelCauseFunc
 
 	renewing sync.Mutex // held during a renewal
@@ -43,7 +43,7 @@ const (
 func newLease(c *claim) *Lease {
 	l := &Lease{claim: *c, unclaimed: c.op.Unrivalled}
 	l.untold.Store(l.unclaimed)
-	l.attempt = attempt.Attempt{
+	l.attempt = attempt.Run{
 		Host: &c.op.core.host, Operation: c.op.ID, Rerun: c.op.Rerun, Lease: l,
 		Key: c.Key, Fingerprint: c.Fingerprint, Former: c.former, Expires: c.Expires, Started: c.Origin.Started,
 	}
@@ -177,7 +177,7 @@ func (l *Lease) current() leaseState {
 // Revisit returns a context for middleware that sees a request again whose record is
 // done. A step that it asks for gets its first result.
 func (op *Operation) Revisit(ctx context.Context, key store.Key, done store.Record) context.Context {
-	return attempt.With(ctx, &attempt.Attempt{
+	return attempt.With(ctx, &attempt.Run{
 		Host: &op.core.host, Operation: op.ID, Rerun: op.Rerun, Lease: settled{},
 		Key: key, Fingerprint: done.Fingerprint, Expires: done.Expires, Started: time.Now(),
 	})

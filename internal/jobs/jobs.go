@@ -89,7 +89,7 @@ func Open(pool *pgxpool.Pool, steps *pgxonce.Steps, schema string) *Table {
 
 // Begin has the first step of a new task insert j, and commit its ticket as the step of
 // its caller, whose context is ctx.
-func (t *Table) Begin(ctx context.Context, name string, task *attempt.Attempt, j *Job, delay time.Duration) error {
+func (t *Table) Begin(ctx context.Context, name string, task *attempt.Run, j *Job, delay time.Duration) error {
 	return t.steps.Open(ctx, name, task, t.insert(j, delay), func() []byte { return Ticket{Job: j.ID, Key: j.Key}.encode() })
 }
 
@@ -148,7 +148,7 @@ func (b bare) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults 
 }
 
 // Finish ends a task for its own attempt, unless [step.Runner.Finish] refuses.
-func (t *Table) Finish(ctx context.Context, task *attempt.Attempt, j *Job, refusal bool, result []byte) error {
+func (t *Table) Finish(ctx context.Context, task *attempt.Run, j *Job, refusal bool, result []byte) error {
 	return ended(t.steps.Finish(ctx, task, refusal, t.end(j, result)))
 }
 

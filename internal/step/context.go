@@ -14,7 +14,7 @@ import (
 type Resolver func(context.Context) (*Runner, error)
 
 // Trail asks the runner that the attempt's steps have used, if they have begun.
-func (resolve Resolver) Trail(ctx context.Context, a *attempt.Attempt) (_ attempt.Trail, err error) {
+func (resolve Resolver) Trail(ctx context.Context, a *attempt.Run) (_ attempt.Trail, err error) {
 	r := journalOf(a).runner.Load()
 	if r == nil && resolve != nil {
 		r, err = resolve(ctx)

@@ -19,7 +19,7 @@ import (
 
 // A journal is what the steps of one attempt share.
 type journal struct {
-	attempt *attempt.Attempt
+	attempt *attempt.Run
 	token   string
 	turn    chan struct{} // full while a step runs
 	turns   atomic.Int64  // how many have been taken
@@ -50,7 +50,7 @@ const (
 	committed                // a transaction of its own, so the name is spent
 )
 
-func journalOf(a *attempt.Attempt) *journal {
+func journalOf(a *attempt.Run) *journal {
 	return attempt.Journal(a, func() *journal {
 		return &journal{attempt: a, token: token(), turn: make(chan struct{}, 1), uses: map[string]use{}}
 	})
@@ -141,7 +141,7 @@ func (j *journal) obstacles() []*entry {
 }
 
 // Trail is that of [attempt.Steps]. It takes the key's lock, and commits nothing.
-func (r *Runner) Trail(ctx context.Context, a *attempt.Attempt) (trail attempt.Trail, err error) {
+func (r *Runner) Trail(ctx context.Context, a *attempt.Run) (trail attempt.Trail, err error) {
 	s := &step{Runner: r, journal: journalOf(a)}
 	if err := s.await(ctx, r.cfg.Patience); err != nil {
 		return trail, fmt.Errorf("once: a step has outlived its handler: %w", err)

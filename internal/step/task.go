@@ -26,7 +26,7 @@ var ErrOpened = errors.New("another attempt has begun the task")
 
 // Open has insert run in any step that would be the first of the task, as a part of that. The
 // ticket, which is asked for afterwards, becomes the result of the named step of ctx.
-func (r *Runner) Open(ctx context.Context, name string, task *attempt.Attempt, insert table.Statement, ticket func() []byte) error {
+func (r *Runner) Open(ctx context.Context, name string, task *attempt.Run, insert table.Statement, ticket func() []byte) error {
 	caller, err := r.newStep(ctx, "", name)
 	if caller != nil {
 		caller.revisit = func() error { return caller.fail(ErrOpened) }
@@ -73,7 +73,7 @@ func (s *step) beginTask(ctx context.Context, tx table.Tx) error {
 // Await says whether the named step of a, once it has committed, stands for a task whose
 // result a has not been given. The result of such a step is a ticket, which is not sealed,
 // so that [Runner.Retire] needs no keyring.
-func Await(a *attempt.Attempt, name string, awaited bool) {
+func Await(a *attempt.Run, name string, awaited bool) {
 	if awaited {
 		journalOf(a).awaited.Store(name, true)
 	} else {
@@ -138,7 +138,7 @@ func (r *Runner) lockCaller(end End) (*table.Row, []table.Statement) {
 // Finish is [Runner.Retire] for a task's own attempt, which has come to a result or else
 // to a refusal. It fails where a new step would, and for a refusal that may hide an effect.
 // It needs no lease: it sees all steps under their lock, and no other run can add to them.
-func (r *Runner) Finish(ctx context.Context, a *attempt.Attempt, refusal bool, end End) error {
+func (r *Runner) Finish(ctx context.Context, a *attempt.Run, refusal bool, end End) error {
 	s := &step{Runner: r, journal: journalOf(a), name: endOfTask}
 	if err := s.take(ctx); err != nil {
 		return err

@@ -89,7 +89,7 @@ type awaySteps struct {
 	away atomic.Bool
 }
 
-func (s *awaySteps) Trail(ctx context.Context, a *attempt.Attempt) (attempt.Trail, error) {
+func (s *awaySteps) Trail(ctx context.Context, a *attempt.Run) (attempt.Trail, error) {
 	if s.away.Load() {
 		return attempt.Trail{}, errBroken
 	}

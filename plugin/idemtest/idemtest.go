@@ -46,7 +46,7 @@ type Attempt struct {
 // packages once and idem. Each call makes another attempt, so the second is a rerun.
 func (a Attempt) Context(parent context.Context) context.Context {
 	started, request := cmp.Or(a.Started, time.Now()), sha256.Sum256([]byte(a.Request))
-	return attempt.With(parent, &attempt.Attempt{
+	return attempt.With(parent, &attempt.Run{
 		Host:        step.Anywhere(),
 		Rerun:       true,
 		Key:         store.NewKey([]string{"idemtest"}, a.Key),

@@ -19,8 +19,8 @@ import (
 
 // A call is one use of a task, which is a step of its caller. That step holds the ticket.
 type call struct {
-	run                     // of a new job, unless the caller turns out to have a ticket
-	caller *attempt.Attempt // nil if it has no key
+	run                 // of a new job, unless the caller turns out to have a ticket
+	caller *attempt.Run // nil if it has no key
 	step   string
 }
 
@@ -57,7 +57,7 @@ func (c *call) do(ctx context.Context) (none result.Result, _ error) {
 	case err != nil:
 		return none, err
 	case ticket.Key == "":
-		c.begin = func(task *attempt.Attempt) error { return c.jobs.Begin(ctx, c.step, task, &c.job, c.options.Lease) }
+		c.begin = func(task *attempt.Run) error { return c.jobs.Begin(ctx, c.step, task, &c.job, c.options.Lease) }
 		err = c.under(ctx, c.forFirstRuns)
 	case ticket.Result != nil:
 		return c.redeem(ticket)

@@ -46,7 +46,7 @@ type run struct {
 	*task
 	job jobs.Job
 	// begin is nil unless the task is new. It has the first step write the job.
-	begin func(*attempt.Attempt) error
+	begin func(*attempt.Run) error
 	// stop, unless it is nil, cancels the task's context when it ends.
 	stop context.Context
 
@@ -87,7 +87,7 @@ func (r *run) under(ctx context.Context, lease *function.Function) error {
 	return err
 }
 
-func (r *run) finish(ctx context.Context, a *attempt.Attempt) (err error) {
+func (r *run) finish(ctx context.Context, a *attempt.Run) (err error) {
 	if r.begin != nil {
 		err = r.begin(a)
 	} else {

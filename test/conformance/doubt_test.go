@@ -153,7 +153,7 @@ type trail struct {
 
 type steps struct{ *trail }
 
-func (s steps) Trail(context.Context, *attempt.Attempt) (attempt.Trail, error) {
+func (s steps) Trail(context.Context, *attempt.Run) (attempt.Trail, error) {
 	if s.looks.Add(1); s.away.Load() {
 		return attempt.Trail{}, errAway
 	}

@@ -25,7 +25,7 @@ type Steps interface {
 	// Trail says what steps the attempt's key has committed, by any attempt. It waits
 	// for a commit that is under way. The core calls it after the handler, if that
 	// has failed or would free the key; ctx has the values of the handler's.
-	Trail(ctx context.Context, a *Attempt) (Trail, error)
+	Trail(ctx context.Context, a *Run) (Trail, error)
 }
 
 // A Trail is what the steps know of a key, as plain facts.
@@ -43,8 +43,8 @@ type Trail struct {
 	Joined bool
 }
 
-// An Attempt is one run of a handler for a key. It is safe for concurrent use.
-type Attempt struct {
+// A Run is a handler's side of an attempt. It is safe for concurrent use.
+type Run struct {
 	*Host
 	// Operation is the operationId, or a function's name.
 	Operation string
@@ -120,28 +120,28 @@ const (
 )
 
 // Override records the handler's word. The last one counts.
-func (a *Attempt) Override(o Override) {
+func (a *Run) Override(o Override) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.report.Override = o
 }
 
 // Find records a finding. The gravest one counts.
-func (a *Attempt) Find(f Finding) {
+func (a *Run) Find(f Finding) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.report.Finding = max(a.report.Finding, f)
 }
 
 // Report returns what has been recorded so far.
-func (a *Attempt) Report() Report {
+func (a *Run) Report() Report {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.report
 }
 
 // Journal returns what package once keeps of a's steps, which the first call creates.
-func Journal[J any](a *Attempt, create func() *J) *J {
+func Journal[J any](a *Run, create func() *J) *J {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.journal == nil {
@@ -151,12 +151,12 @@ func Journal[J any](a *Attempt, create func() *J) *J {
 }
 
 // ContextKey is a string because strict handlers on Gin get a *gin.Context as their
-// context, and by default that finds no other kind of key. Its value is an [*Attempt],
+// context, and by default that finds no other kind of key. Its value is a [*Run],
 // or a [*Host] for a request without a key.
 const ContextKey = "oapi-idempotency.attempt"
 
 // With returns the context of a handler that runs for a.
-func With(ctx context.Context, a *Attempt) context.Context {
+func With(ctx context.Context, a *Run) context.Context {
 	return context.WithValue(ctx, ContextKey, a) //nolint:staticcheck,revive // see ContextKey
 }
 
@@ -166,8 +166,8 @@ func Keyless(ctx context.Context, h *Host) context.Context {
 }
 
 // From returns the attempt in ctx, or nil if there is no key.
-func From(ctx context.Context) *Attempt {
-	a, _ := ctx.Value(ContextKey).(*Attempt)
+func From(ctx context.Context) *Run {
+	a, _ := ctx.Value(ContextKey).(*Run)
 	return a
 }
 
