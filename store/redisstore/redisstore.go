@@ -90,6 +90,8 @@ var (
 // that may not take each key to its one master: a Ring, a MultiDBClient, a plain
 // client of a replica or of one node of a cluster, and a cluster's client that is
 // hidden behind AutoPipeline or a wrapper.
+//
+// A hook that is added to the client once the store is in use takes effect within 4 seconds.
 func New(ctx context.Context, client redis.UniversalClient, cfg Config) (*Store, error) {
 	cfg.Prefix = cmp.Or(cfg.Prefix, "idem:")
 	cfg.Timeout = cmp.Or(cfg.Timeout, 2*time.Second)
