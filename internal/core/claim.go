@@ -110,13 +110,11 @@ func (c *claim) try() (_ Verdict, decided bool) {
 		return c.unavailable(err), true
 	case err != nil || held.Owner == c.Owner:
 		return c.won(err), true
-	case held.State != store.Done && c.op.core.backlog.has(held.Owner): // this server knows better how that attempt ended
-		return Verdict{Refusal: InFlight}, true
 	case held.Fingerprint != c.Fingerprint && (c.former == nil || !c.former.Was(held.Fingerprint)):
 		return Verdict{Refusal: Reused}, true
 	case held.State == store.Done:
 		return Verdict{Record: held}, true
-	case held.State == store.Running:
+	case held.State == store.Running, c.op.core.backlog.has(held.Owner): // whose end this server has yet to store
 		return Verdict{Refusal: InFlight}, true
 	case c.op.Rerun || owner.Reopens(held.Owner):
 		return c.takeOver(held)

@@ -131,6 +131,7 @@ func TestALeaseIsRenewedUntilTheStoreHasTheAnswer(t *testing.T) {
 		staysInFlight := func() {
 			time.Sleep(3 * op.Lease)
 			assert.Equal(t, InFlight, op.Begin(t.Context(), request(1)).Refusal)
+			assert.Equal(t, Reused, op.Begin(t.Context(), Request{Key: request(1).Key, Fingerprint: store.Fingerprint{1}}).Refusal)
 			held, err := records.Claim(t.Context(), store.Attempt{Key: request(1).Key})
 			require.NoError(t, err)
 			assert.Equal(t, store.Running, held.State, "to other servers")
