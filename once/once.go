@@ -26,7 +26,7 @@ var ErrOverruled = step.ErrOverruled
 // If the commit fails, Do finds out whether it took effect after all.
 func Do[Tx, T any](ctx context.Context, steps *Steps[Tx], name string, fn func(tx Tx) (T, error)) (T, error) {
 	inTx := func(tx table.Tx) (T, error) { return fn(steps.driver().Unwrap(tx)) }
-	return decoded[T](steps.runner().Run(ctx, nil, name, encoded(name, inTx), check[T]))
+	return decoded[T](steps.runner().Run(ctx, nil, name, encoded(ctx, steps.runner(), name, inTx), check[T]))
 }
 
 // In is [Do] in a transaction that the caller began, in the same database, and
@@ -42,7 +42,7 @@ func Do[Tx, T any](ctx context.Context, steps *Steps[Tx], name string, fn func(t
 // that has committed after all.
 func In[Tx, T any](ctx context.Context, steps *Steps[Tx], tx Tx, name string, fn func() (T, error)) (T, error) {
 	inTx := func(table.Tx) (T, error) { return fn() }
-	return decoded[T](steps.runner().Run(ctx, steps.driver().Wrap(tx), name, encoded(name, inTx), check[T]))
+	return decoded[T](steps.runner().Run(ctx, steps.driver().Wrap(tx), name, encoded(ctx, steps.runner(), name, inTx), check[T]))
 }
 
 // Call is a step at another service. It commits a key, calls fn with that while no
@@ -54,7 +54,7 @@ func In[Tx, T any](ctx context.Context, steps *Steps[Tx], tx Tx, name string, fn
 // call unsettled, as the service may have acted. Until a Call of that name has a result,
 // no other step commits and no failure is stored.
 func Call[Tx, T any](ctx context.Context, steps *Steps[Tx], name string, fn func(key string) (T, error)) (T, error) {
-	return decoded[T](steps.runner().Call(ctx, name, encoded(name, fn), check[T]))
+	return decoded[T](steps.runner().Call(ctx, name, encoded(ctx, steps.runner(), name, fn), check[T]))
 }
 
 // Key returns the key that [Call] would pass on, for a call whose result is not to be
@@ -77,7 +77,7 @@ func Unkeyed(ctx context.Context) context.Context { return attempt.Keyless(ctx, 
 // commits at most once, but nothing checks that a rerun keeps to the same ones.
 func AnyOrder(ctx context.Context) context.Context { return step.AnyOrder(ctx) }
 
-func encoded[In, T any](name string, fn func(In) (T, error)) func(In) ([]byte, error) {
+func encoded[In, T any](ctx context.Context, r *step.Runner, name string, fn func(In) (T, error)) func(In) ([]byte, error) {
 	return func(in In) ([]byte, error) {
 		result, err := fn(in)
 		if err != nil {
@@ -85,7 +85,7 @@ func encoded[In, T any](name string, fn func(In) (T, error)) func(In) ([]byte, e
 		}
 		text, err := whole.Encode(result)
 		if err != nil {
-			return nil, fmt.Errorf("once: step %q: its result is not committed: %w", name, err)
+			return nil, r.Refuse(ctx, name, fmt.Errorf("its result is not committed: %w", err))
 		}
 		return text, nil
 	}

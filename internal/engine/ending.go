@@ -73,7 +73,7 @@ func (r *Recorder) wholeJSON() bool {
 	return !r.streaming && strings.HasPrefix(r.Header().Get("Content-Type"), "application/json") && json.Valid(r.answer.Body)
 }
 
-const unrendered = "ended in an error (middleware that makes answers of those belongs in Routes.After)"
+const unrendered = "ended in an error (if you have middleware that makes answers of those, it belongs in Routes.After)"
 
 // finish returns the ending of a handler that has returned.
 func (r *Recorder) finish() core.Ending {

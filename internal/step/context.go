@@ -39,10 +39,10 @@ func AnyOrder(ctx context.Context) context.Context {
 // newStep returns nil for a request without a key.
 func (r *Runner) newStep(ctx context.Context, prefix, name string) (*step, error) {
 	if prefix+name == "" || !utf8.ValidString(name) { // JSON would change it, and a rerun so not find it
-		return nil, fmt.Errorf("once: the step's name %q is empty or is not UTF-8", name)
+		return nil, r.Refuse(ctx, name, errors.New("a step's name is empty or is not UTF-8"))
 	}
-	if err := r.serves(ctx); err != nil {
-		return nil, fmt.Errorf("once: step %q: %w", name, err)
+	if err := r.serves(ctx, name); err != nil {
+		return nil, err
 	}
 	a := attempt.From(ctx)
 	if a == nil {
@@ -54,14 +54,14 @@ func (r *Runner) newStep(ctx context.Context, prefix, name string) (*step, error
 }
 
 // serves fails unless ctx comes from a plugin that will look at these steps.
-func (r *Runner) serves(ctx context.Context) (err error) {
+func (r *Runner) serves(ctx context.Context, name string) error {
 	host := attempt.HostOf(ctx)
 	switch {
 	case host == nil:
-		return errors.New("its context comes from no request or function of a plugin, so nothing would keep it from running twice; " +
-			"pass the request's context, give a consumer or a job to funcplugin.Define, or ask for a plain transaction with once.Unkeyed(ctx)")
+		return r.Refuse(ctx, name, errors.New("its context comes from no request or function of a plugin, so nothing would keep it from running twice; "+
+			"pass the request's context, give a consumer or a job to funcplugin.Define, or ask for a plain transaction with once.Unkeyed(ctx)"))
 	case host.Steps == nil:
-		return fmt.Errorf("the plugin has not been given the steps; add \"Steps: steps\" to its %s.Config", host.Name)
+		return r.Refuse(ctx, name, fmt.Errorf("the plugin has not been given the steps; add \"Steps: steps\" to its %s.Config", host.Name))
 	}
 	resolve, many := host.Steps.(Resolver)
 	if host.Steps == r.Face || many && resolve == nil {
@@ -72,5 +72,12 @@ func (r *Runner) serves(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return fmt.Errorf("these are not the steps in the plugin's %s.Config; make them once, or use once.PerTenant for several databases", host.Name)
+	return r.Refuse(ctx, name, fmt.Errorf("these are not the steps in the plugin's %s.Config; make them once, or use once.PerTenant for several databases", host.Name))
+}
+
+// Refuse returns the error for a mistake in the program. It logs it too, since a router
+// may make a bare 500 of it, and the plugin never logs a handler's errors.
+func (r *Runner) Refuse(ctx context.Context, name string, mistake error) error {
+	r.cfg.Logger.ErrorContext(ctx, "idempotency: a step is refused", "step", name, "error", mistake)
+	return inStep(name, mistake)
 }

@@ -34,7 +34,7 @@ func (r *Runner) Run(ctx context.Context, tx table.Tx, name string, fn func(tabl
 	s.create = effect
 	s.revisit = func() (err error) {
 		if !s.looking && (s.entry.Attempt == s.token || s.uses[name] == committed) {
-			return s.fail(errUsed)
+			return s.Refuse(ctx, s.name, errUsed)
 		}
 		// That the name is used commits and rolls back with tx, so that a name that is used
 		// twice can be told from a transaction that is run again.
@@ -68,7 +68,7 @@ func (s *step) keyed(ctx context.Context, st state, revisit func() error) (strin
 	}
 	s.revisit = func() error {
 		if s.entry.Key == "" {
-			return s.fail(errUsed)
+			return s.Refuse(ctx, s.name, errUsed)
 		}
 		return revisit()
 	}
@@ -88,7 +88,7 @@ func (r *Runner) Call(ctx context.Context, name string, fn func(key string) ([]b
 		return fn(uuid.NewString())
 	}
 	if _, used := s.calling.LoadOrStore(s.name, true); used {
-		return nil, s.fail(errUsed)
+		return nil, s.Refuse(ctx, s.name, errUsed)
 	}
 	defer func() {
 		if err != nil || result == nil { // it may be tried again

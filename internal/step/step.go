@@ -42,7 +42,9 @@ func (s *step) take(ctx context.Context) error {
 	if s.anyOrder {
 		limit *= 30
 	}
-	if err := s.await(ctx, limit); err != nil {
+	if err := s.await(ctx, limit); errors.Is(err, errNested) {
+		return s.Refuse(ctx, s.name, err)
+	} else if err != nil {
 		return s.fail(err)
 	}
 	if s.attempt.Report().Finding != 0 { // the handler may be making up for a step that did commit
@@ -216,7 +218,7 @@ func (s *step) keepsToThePath(ctx context.Context) error {
 			return s.stray(ctx, other, errors.New("an earlier attempt committed it, and this one has not asked for it; "+
 				"a rerun must take the same steps in the same order, but for those under once.AnyOrder"))
 		case other.State == unsettled && (!underWay || !s.anyOrder):
-			return s.fail(fmt.Errorf("it cannot commit while the call %q has no result; return that call's error, "+
+			return s.Refuse(ctx, s.name, fmt.Errorf("it cannot commit while the call %q has no result; return that call's error, "+
 				"make a decline its result, and put steps that run beside it under once.AnyOrder", other.label()))
 		}
 	}
@@ -278,7 +280,8 @@ func (s *step) result(ctx context.Context, check Check) (result []byte, err erro
 	if err == nil {
 		err = check(result)
 	}
-	if err != nil {
+	if err != nil { // which may quote the result
+		s.log().ErrorContext(ctx, "idempotency: a step has committed, but its result cannot be unsealed or no longer fits its type")
 		return nil, s.fail(fmt.Errorf("it has committed, but its stored result cannot be given: %w", err))
 	}
 	return result, nil
@@ -286,15 +289,19 @@ func (s *step) result(ctx context.Context, check Check) (result []byte, err erro
 
 // overrule voids the handler's answer.
 func (s *step) overrule(f attempt.Finding, cause error) error {
-	s.attempt.Find(f)
+	if s.attempt.Find(f); f == attempt.InDoubt {
+		s.log().Warn("idempotency: a step leaves its key in doubt", "error", cause)
+	}
 	return s.fail(fmt.Errorf("%w; %w", cause, ErrOverruled))
 }
 
-func (s *step) fail(cause error) error {
-	if s.name == "" {
+func (s *step) fail(cause error) error { return inStep(s.name, cause) }
+
+func inStep(name string, cause error) error {
+	if name == "" {
 		return cause
 	}
-	return fmt.Errorf("once: step %q: %w", s.name, cause)
+	return fmt.Errorf("once: step %q: %w", name, cause)
 }
 
 func (s *step) log() *slog.Logger {

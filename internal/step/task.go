@@ -178,7 +178,7 @@ func (s *step) mayEnd(ctx context.Context, refusal bool) error {
 		case refusal && !s.knows(e):
 			return s.stray(ctx, e, errors.New("a final error may hide it, as this run has not asked for it"))
 		case refusal && awaited && s.attempt.Report().Override != attempt.Keep:
-			return s.fail(fmt.Errorf("a final error may hide what %q does, which has given no result; if that is meant, call idem.Keep", e.Name))
+			return s.Refuse(ctx, s.name, fmt.Errorf("a final error may hide what %q does, which has given no result; if that is meant, call idem.Keep", e.Name))
 		}
 	}
 	return s.keepsToThePath(ctx)

@@ -66,7 +66,8 @@ func (t *Task[In, Out]) Named(name string) *Task[In, Out] {
 }
 
 // Do runs the task now, and returns its result or its final error. For the caller's retry
-// it runs what is left, or returns the result of whoever has finished it.
+// it runs what is left, or returns the result of whoever has finished it. A handler tells
+// a final error by [funcplugin.IsFinal], and answers it with a 4xx.
 //
 // After any other error, the task either has left nothing behind, as no step had committed,
 // or will be finished by a worker. Return that error.
@@ -99,6 +100,7 @@ func (t *Task[In, Out]) call(ctx context.Context, input In) (*call, error) {
 		err = c.prepare(ctx, text)
 	}
 	if err != nil {
+		c.log.ErrorContext(ctx, "idempotency: a task is refused", "task", c.options.Name, "error", err)
 		return nil, fmt.Errorf("riverplugin: %s: %w", c.options.Name, function.Invalid(err))
 	}
 	return c, nil

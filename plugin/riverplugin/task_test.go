@@ -78,6 +78,7 @@ func TestCallers(t *testing.T) {
 	require.NoError(t, err)
 	_, err = single.Do(t.Context(), "a", "tea")
 	assert.ErrorContains(t, err, "Options.Rerun")
+	assert.Contains(t, s.log.String(), "Options.Rerun")
 
 	type lossy struct{ amount int }
 	strict, err := riverplugin.Define(v.Finisher, options{Name: "strict"}, func(context.Context, lossy) (int, error) { return 0, nil })
