@@ -20,6 +20,7 @@
 //
 // An error that a handler returns is rendered at once by Echo's HTTPErrorHandler, and
 // stored. Outer middleware still sees it, but can change only a 500 that is not stored.
+// Echo then calls that handler a second time.
 package plugin
 
 import (

@@ -158,8 +158,8 @@ func (c *connections) pool(ctx context.Context, address string) (*pgxpool.Pool, 
 // dial returns the client that suits the deployment at address.
 func dial(ctx context.Context, address string) (redis.UniversalClient, error) {
 	parsed, err := url.Parse(address)
-	if err != nil {
-		return nil, errors.New("not a URL") // err would show the password
+	if err != nil || !strings.Contains(address, "://") {
+		return nil, errors.New("not a URL like redis://host:6379") // err would show the password
 	}
 	if parsed.Query().Has("master_name") {
 		options, err := redis.ParseFailoverURL(address)

@@ -186,6 +186,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"show -redis x -record abc -key k":                 "not both",
 		"list -redis ftp://x":                              "invalid URL scheme",
 		"list -redis ://:secret@x":                         "-redis: not a URL",
+		"list -redis 127.0.0.1:1":                          "like redis://",
+		"list -redis localhost:1":                          "like redis://",
 		"list -postgres postgres://a:secret@x:y/":          "-postgres: not a URL",
 		"list -postgres= -redis x":                         "-postgres is empty",
 		"list -postgres x -redis x":                        "neither -redis nor -prefix",
