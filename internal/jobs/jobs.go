@@ -68,6 +68,8 @@ type Ticket struct {
 	Result []byte `json:"result,omitempty"`
 }
 
+func (j Job) ticket(result []byte) Ticket { return Ticket{Job: j.ID, Key: j.Key, Result: result} }
+
 func (t Ticket) encode() []byte {
 	text, _ := json.Marshal(t)
 	return text
@@ -90,7 +92,7 @@ func Open(pool *pgxpool.Pool, steps *pgxonce.Steps, schema string) *Table {
 // Begin has the first step of a new task insert j, and commit its ticket as the step of
 // its caller, whose context is ctx.
 func (t *Table) Begin(ctx context.Context, name string, task *attempt.Run, j *Job, delay time.Duration) error {
-	return t.steps.Open(ctx, name, task, t.insert(j, delay), func() []byte { return Ticket{Job: j.ID, Key: j.Key}.encode() })
+	return t.steps.Open(ctx, name, task, t.insert(j, delay), func() []byte { return j.ticket(nil).encode() })
 }
 
 // maxAttempts lasts for most of a year, and leaves room in River's smallint. After that
@@ -100,7 +102,7 @@ const maxAttempts = 30_000
 // Insert adds j, which is due at once, and gives it its ID.
 func (t *Table) Insert(ctx context.Context, tx pgx.Tx, j *Job) (Ticket, error) {
 	err := t.driver.Wrap(tx).Send(ctx, t.insert(j, 0))
-	return Ticket{Job: j.ID, Key: j.Key}, err
+	return j.ticket(nil), err
 }
 
 // insert does without River's client. That would insert a job with a delay as scheduled, which
@@ -156,7 +158,7 @@ func (t *Table) end(j *Job, result []byte) step.End {
 	return step.End{Expires: time.Now().Add(j.TTL), Caller: j.Caller, Step: j.Step, Close: func() (_ table.Statement, open, closed []byte) {
 		// Without a job it fails, and so stops the commit that is sent with it.
 		remove := `WITH gone AS (DELETE FROM ` + t.name + ` WHERE id = $1 RETURNING id) SELECT 1 / count(*) FROM gone`
-		return table.Statement{SQL: remove, Args: []any{j.ID}}, Ticket{Job: j.ID, Key: j.Key}.encode(), Ticket{Job: j.ID, Key: j.Key, Result: result}.encode()
+		return table.Statement{SQL: remove, Args: []any{j.ID}}, j.ticket(nil).encode(), j.ticket(result).encode()
 	}}
 }
 

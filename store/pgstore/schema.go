@@ -5,10 +5,8 @@ import (
 	"context"
 	"embed"
 	"fmt"
-	"log/slog"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/sqltable"
 )
@@ -35,14 +33,6 @@ var sources embed.FS
 func source(name string) string {
 	text, _ := sources.ReadFile("sql/" + name + ".sql")
 	return string(text)
-}
-
-// A table runs the statements of the folder sql.
-type table struct {
-	*database
-	name sqltable.Name
-	sql  map[string]string
-	life context.Context // ends when the store is closed
 }
 
 // setUp creates the table if it is missing, and checks that it can keep records.
@@ -77,21 +67,6 @@ func (t *table) setUp(ctx context.Context, cfg Config) (err error) {
 			return nil
 		} else if !locked(err) { // as it is while another server makes sure of the index
 			return fmt.Errorf("the table %s cannot be used; it needs the columns of pgstore.Schema, and %s: %w", t.name, sqltable.Grants, err)
-		}
-	}
-}
-
-// keepSweeping deletes the void rows now and after each interval, until the store is closed.
-func (t *table) keepSweeping(interval time.Duration, log *slog.Logger) {
-	for {
-		_, err := sqltable.Sweep(t.life, func(ctx context.Context) (int, error) { return t.exec(ctx, t.sql["sweep"], sqltable.Batch) })
-		if err != nil && t.life.Err() == nil {
-			log.Warn("idempotency: expired records could not be deleted; trying again later", "table", t.name.String(), "error", err)
-		}
-		select {
-		case <-time.After(interval):
-		case <-t.life.Done():
-			return
 		}
 	}
 }

@@ -11,12 +11,21 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/sqltable"
 	"github.com/oapi-idempotency/oapi-idempotency/store"
 )
 
 // formatVersion is in each row. Whatever its format, a row is void from its
 // void_at; until then, one of a later format is neither read nor replaced.
 const formatVersion = 1
+
+// A table runs the statements of the folder sql.
+type table struct {
+	*database
+	name sqltable.Name
+	sql  map[string]string
+	life context.Context // ends when the store is closed
+}
 
 // apply makes the calls, for as long as the most patient of them waits.
 func (t *table) apply(calls []*call) error {
