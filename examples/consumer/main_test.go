@@ -24,8 +24,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/child"
+	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/daemon"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/pgtest"
-	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/redistest"
 )
 
 // TestMain lets the test binary be a consumer that is killed at the point KILL_AT.
@@ -108,7 +108,7 @@ func (m watched) Ack() error {
 
 func startBroker(t *testing.T) (broker *nats.Conn) {
 	t.Helper()
-	port, err := redistest.FreePort()
+	port, err := daemon.FreePort()
 	require.NoError(t, err)
 	server := exec.CommandContext(t.Context(), "nats-server", "-js", "-sd", t.TempDir(), "-a", "127.0.0.1", "-p", strconv.Itoa(port))
 	require.NoError(t, server.Start())

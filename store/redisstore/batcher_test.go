@@ -59,6 +59,18 @@ func (r *rig) start(p priority) *result {
 	return res
 }
 
+// flood starts 50 claims and a renewal in each of so many rounds, 20 ms apart.
+func (r *rig) flood(rounds int) (claims, renewals []*result) {
+	for range rounds {
+		for range 50 {
+			claims = append(claims, r.start(claiming))
+		}
+		renewals = append(renewals, r.start(renewing))
+		time.Sleep(20 * time.Millisecond)
+	}
+	return claims, renewals
+}
+
 // finish waits for the callers, and for the batches that they have left behind.
 func (r *rig) finish() (sent []*call) {
 	r.callers.Wait()
@@ -85,14 +97,7 @@ func TestRenewalsAndSavesOvertakeClaims(t *testing.T) {
 func TestAFloodOfClaimsIsShedUnsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(900 * time.Millisecond)
-		var claims, renewals []*result
-		for range 100 {
-			for range 50 {
-				claims = append(claims, r.start(claiming))
-			}
-			renewals = append(renewals, r.start(renewing))
-			time.Sleep(20 * time.Millisecond)
-		}
+		claims, renewals := r.flood(100)
 		sent := map[*call]bool{}
 		for _, c := range r.finish() {
 			sent[c] = true
@@ -137,14 +142,7 @@ func TestASilentServerGetsFewBatchesAndNoNewClaims(t *testing.T) {
 func TestEachCallHasItsWholeTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(1300 * time.Millisecond)
-		var claims, renewals []*result
-		for range 200 {
-			for range 50 {
-				claims = append(claims, r.start(claiming))
-			}
-			renewals = append(renewals, r.start(renewing))
-			time.Sleep(20 * time.Millisecond)
-		}
+		claims, renewals := r.flood(200)
 		r.finish()
 		for _, renewal := range renewals {
 			require.NoError(t, renewal.err, "it left with claims that had waited longer")

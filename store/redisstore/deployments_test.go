@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/daemon"
 	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/redistest"
 	"github.com/oapi-idempotency/oapi-idempotency/store/redisstore"
 	"github.com/oapi-idempotency/oapi-idempotency/store/storetest"
@@ -34,7 +35,7 @@ func TestTLS(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, append(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}),
 		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...), 0o600))
-	port, err := redistest.FreePort()
+	port, err := daemon.FreePort()
 	require.NoError(t, err)
 	redistest.StartReal(t, "--tls-port", strconv.Itoa(port), "--tls-cert-file", file, "--tls-key-file", file, "--tls-auth-clients", "no")
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/oapi-idempotency/oapi-idempotency/internal/testkit/daemon"
 )
 
 const shards, slots = 3, 16384
@@ -51,7 +53,7 @@ func (c *Cluster) launch(ctx context.Context, dir string, args []string) error {
 }
 
 func (c *Cluster) addNode(ctx context.Context, shard *Shard, dir string, args []string) error {
-	bus, err := FreePort()
+	bus, err := daemon.FreePort()
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,3 @@ func Launch(program, dir string, args ...string) (*Process, error) {
 	}
 	return &Process{d}, nil
 }
-
-// FreePort is [daemon.FreePort], for a server's further ports.
-func FreePort() (int, error) { return daemon.FreePort() }
