@@ -153,9 +153,8 @@ func TestAClaimThatArrivesAfterItsReleaseDoesNotStrandTheKey(t *testing.T) {
 	require.NoError(t, err)
 	defer proxy.Close()
 	cfg := patient
-	cfg.SweepInterval = -1
-	observer, a := db.Pool(t), attempt()
-	disturbed, direct := open(t, db.Via(proxy.Addr).Pool(t, "application_name=late"), cfg), open(t, db.Pool(t), cfg)
+	cfg.SweepInterval, cfg.MaxConns = -1, 1
+	disturbed, direct, a := open(t, db.Via(proxy.Addr).Pool(t), cfg), open(t, db.Pool(t), cfg), attempt()
 
 	ctx, giveUp := context.WithCancel(t.Context())
 	filter, _ := onFirst("running", func() faultproxy.Fate {
@@ -163,15 +162,11 @@ func TestAClaimThatArrivesAfterItsReleaseDoesNotStrandTheKey(t *testing.T) {
 		assert.NoError(t, direct.Release(t.Context(), a))
 		return faultproxy.Pass
 	})
-	var before time.Time
-	require.NoError(t, observer.QueryRow(t.Context(), "SELECT now()").Scan(&before))
 	proxy.Set(filter)
 	_, err = disturbed.Claim(ctx, a)
 	require.ErrorIs(t, err, context.Canceled)
-	require.Eventually(t, func() bool {
-		return count(t, observer, `SELECT count(*) FROM pg_stat_activity
-			WHERE datname = $1 AND application_name = 'late' AND state = 'idle' AND query_start > $2`, db.Name, before) > 0
-	}, patience, poll, "the claim arrives")
+	// On the one connection, this comes after the claim.
+	require.Equal(t, store.Free, inspect(t, disturbed, a).State)
 	claimed(t, direct, rival(a))
 }
 
