@@ -127,14 +127,22 @@ func (t *Table) Load(ctx context.Context, j *Job) error {
 	return err
 }
 
-// Ticket returns the one in a caller's step, without waiting for its lock. That is zero if
-// the step has not committed, has been erased, or is no task.
-func (t *Table) Ticket(ctx context.Context, caller store.Key, name string) (ticket Ticket, committed bool, err error) {
-	text, committed, err := t.steps.Ticket(ctx, t.driver.Wrap(bare{pool: t.pool}), caller, name)
+// Tickets are the results of a caller's steps, any of which may be a ticket.
+type Tickets map[string][]byte
+
+// Tickets reads those of a caller, without waiting for its lock.
+func (t *Table) Tickets(ctx context.Context, caller store.Key) (Tickets, error) {
+	return t.steps.Results(ctx, t.driver.Wrap(bare{pool: t.pool}), caller)
+}
+
+// Of returns the ticket in the named step. That is zero if the step has not committed, has
+// been erased, or is no task.
+func (t Tickets) Of(name string) (ticket Ticket, committed bool) {
+	text, committed := t[name]
 	if text == nil || json.Unmarshal(text, &ticket) != nil || !bytes.Equal(text, ticket.encode()) {
 		ticket = Ticket{}
 	}
-	return ticket, committed, err
+	return ticket, committed
 }
 
 // bare sends batches outside any transaction, which saves a read two round trips.

@@ -90,13 +90,17 @@ func (r *Runner) peek(ctx context.Context, tx table.Tx, key store.Key) (*history
 	return r.load(ctx, tx, row)
 }
 
-// Ticket returns the ticket in the named step, if there is one. It waits for nothing.
-func (r *Runner) Ticket(ctx context.Context, tx table.Tx, key store.Key, name string) (ticket []byte, committed bool, err error) {
+// Results returns what each of a key's steps holds unsealed, by name. It waits for nothing.
+func (r *Runner) Results(ctx context.Context, tx table.Tx, key store.Key) (map[string][]byte, error) {
 	h, err := r.peek(ctx, tx, key)
-	if err != nil || h.byName[name] == nil {
-		return nil, false, err
+	if err != nil {
+		return nil, err
 	}
-	return h.byName[name].Result, true, nil
+	results := make(map[string][]byte, len(h.byName))
+	for name, e := range h.byName {
+		results[name] = e.Result
+	}
+	return results, nil
 }
 
 // Committed returns the steps of a key. It waits for nothing.

@@ -100,7 +100,9 @@ func (c *call) peek(ctx context.Context) (_ jobs.Ticket, committed bool, _ error
 	if c.caller == nil {
 		return jobs.Ticket{}, false, nil
 	}
-	return c.jobs.Ticket(ctx, c.caller.Key, c.step)
+	tickets, err := c.jobs.Tickets(ctx, c.caller.Key)
+	ticket, committed := tickets.Of(c.step)
+	return ticket, committed, err
 }
 
 func (c *call) redeem(ticket jobs.Ticket) (result.Result, error) {

@@ -55,9 +55,13 @@ func (f *Finisher) markFinished(ctx context.Context, caller store.Key) (running 
 	if err != nil || len(journal.Steps) == 0 {
 		return false, err
 	}
+	tickets, err := f.jobs.Tickets(ctx, caller)
+	if err != nil {
+		return false, err
+	}
 	for _, s := range journal.Steps {
-		if ticket, _, err := f.jobs.Ticket(ctx, caller, s.Name); err != nil || ticket.Result == nil {
-			return false, err
+		if ticket, _ := tickets.Of(s.Name); ticket.Result == nil {
+			return false, nil
 		}
 	}
 	return false, records.TakeOver(ctx, store.Attempt{

@@ -74,7 +74,8 @@ func TestATicketIsReadFromASchemaThatSomeRoleCannotSee(t *testing.T) {
 	for range 2 {
 		assert.Equal(t, "pay "+long, s.told(place.Do(s.attempt("a"), long)))
 	}
-	ticket, _, err := jobs.Open(s.pool, s.steps, "").Ticket(t.Context(), attempt.From(s.attempt("a")).Key, "task:place")
+	tickets, err := jobs.Open(s.pool, s.steps, "").Tickets(t.Context(), attempt.From(s.attempt("a")).Key)
 	require.NoError(t, err)
+	ticket, _ := tickets.Of("task:place")
 	assert.NotEmpty(t, ticket.Result)
 }
