@@ -20,7 +20,8 @@
 //     One that has lost its key commits nothing more, and is given no result.
 //   - A function that fails or panics is rolled back, and leaves no trace. One whose
 //     transaction ends under it is not reported as done, and if any of its work may
-//     have committed, no step of the key runs until an operator has decided.
+//     have committed, no step of the key runs until an operator has decided. What it
+//     writes after a rollback is found out only if the server lives until it returns.
 //   - No new step commits while the key has one that this attempt has not asked for,
 //     unless either is under [AnyOrder]; nor while a [Call] has no result.
 //   - The plugin stores no failure that may hide a step. See [ErrOverruled].
